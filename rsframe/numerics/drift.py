@@ -1,0 +1,37 @@
+"""How far any classifier's smoothed probability can move under a shift."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from rsframe.numerics.radial_law import RadialLaw
+from rsframe.numerics.sphere import sphere_cap
+
+_MARGIN = 1.003  # Covers the quadrature.
+
+
+class Drift:
+    """An upper bound on the total variation between a falling radial noise and its shift by t.
+
+    That distance is P(|z₁| < t/2), which is concave in t. So the ray from the origin through any
+    tabulated point lies above it from that point on.
+    """
+
+    def __init__(self, law: RadialLaw) -> None:
+        radii, weights = law.nodes(7)
+        self._shift = law.scale * 2.0 ** np.append(np.arange(-40, -3, 2), np.arange(-3, 4, 0.25))
+        slab = 1 - 2 * sphere_cap(self._shift[:, None] / (2 * radii), law.dim)
+        self._moved = (slab @ weights + 3e-12) * _MARGIN
+
+    def at(self, shift: float) -> float:
+        """The most that the probability changes over a shift of that length."""
+        index = max(int(np.searchsorted(self._shift, shift, side="right")) - 1, 0)
+        return float(self._moved[index] * max(1.0, shift / self._shift[index]))
+
+    def reach(self, margin: float) -> float:
+        """A length of shift over which the probability changes by at most `margin`."""
+        index = int(np.searchsorted(self._moved, margin, side="right")) - 1
+        return 0.0 if index < 0 else float(self._shift[index] * margin / self._moved[index])
+
+
+drift_of = lru_cache(maxsize=64)(Drift)

@@ -1,0 +1,120 @@
+"""The law of |z| for a density that depends on |z| alone."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from rsframe.numerics.profile_scan import Panels, Profile, Scan, scan
+from rsframe.numerics.quadrature import gauss_nodes
+from rsframe.numerics.types import Array, Floats
+
+_SCORES = np.array([-7.0, -5.5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5.5, 7])
+
+
+class RadialLaw:
+    """A radial density in one dimension, normalised and tabulated. See `RadialNoise.law`.
+
+    Attributes:
+        dim: the dimension.
+        support: the radius beyond which the density is zero, or `inf`.
+        breaks: the radii at which the profile jumps or bends, a finite `support` included.
+        falls: whether the density never rises with the radius.
+        flat: whether it is known to be constant on a ball.
+    """
+
+    def __init__(self, profile: Profile, dim: int, found: Scan, *, flat: bool = False) -> None:
+        self.dim, self.support, self.falls, self.flat = dim, found.support, found.falls, flat
+        breaks = np.append(found.jumps, found.support)
+        self.breaks = np.unique(breaks[np.isfinite(breaks)])
+        self._profile = profile
+        start, width, rise, log_mass = found.panels
+        self._log_total = float(special.logsumexp(log_mass))
+        mass = np.exp(log_mass - self._log_total)
+        below = np.cumsum(mass) - mass
+        rise = np.where(np.abs(rise) < 1e-12, 1e-12, rise)
+        self.table = np.stack([np.maximum.accumulate(below), mass, start, width, rise])
+
+    @classmethod
+    def of_profile(cls, profile: Profile, dim: int, breaks: Sequence[float] = ()) -> Self:
+        """Integrate a log density, given up to a constant, to about nine digits."""
+        found = scan(profile, dim, breaks)
+        return cls(profile, dim, found._replace(jumps=np.append(found.jumps, breaks)))
+
+    @classmethod
+    def of_ball(cls, radius: float, dim: int) -> Self:
+        """The uniform law on a ball, in closed form."""
+        rise = np.full(3, 15.0)
+        start = math.log(radius) - np.array([45.0, 30.0, 15.0]) / dim
+        log_mass = dim * start + np.log(np.expm1(rise) / dim)
+        found = Scan(Panels(start, rise / dim, rise, log_mass), np.empty(0), radius, True)
+        return cls(lambda t: np.where(t <= radius, 0.0, -np.inf), dim, found, flat=True)
+
+    def log_level(self, radius: Floats) -> Floats:
+        """The log density at `radius`, scaled so that log |z| has density exp(level + dim·log|z|)."""
+        return self._profile(radius) - self._log_total
+
+    def radius_at_level(self, level: Floats) -> Floats:
+        """For a law that falls, about the radius at which `log_level` comes down to `level`."""
+        depth, y = self._depths
+        return np.exp(np.interp(-level, depth, y))
+
+    @cached_property
+    def _depths(self) -> tuple[Floats, Floats]:
+        y = np.union1d(self.table[2], self.table[2] + self.table[3])
+        depth = -self.log_level(np.minimum(np.exp(y), self.support))
+        return np.maximum.accumulate(depth), y
+
+    @staticmethod
+    def invert(xp: Any, table: Array, share: Array) -> Array:
+        """`quantile` for any array namespace, given `table` as an array of that namespace."""
+        index = xp.clip(xp.searchsorted(table[0], share, side="right") - 1, 0, None)
+        below, mass, start, width, rise = (row[index] for row in table)
+        within = xp.clip((share - below) / mass, 0.0, 1.0)
+        return xp.exp(start + width * xp.log1p(within * xp.expm1(rise)) / rise)
+
+    def quantile(self, share: ArrayLike) -> Floats:
+        """The radius within which that share of the mass lies."""
+        radius = self.invert(np, self.table, np.asarray(share, float))
+        return np.asarray(np.minimum(radius, self.support))
+
+    def at_score(self, score: ArrayLike) -> Floats:
+        """The quantile Φ(`score`)."""
+        return self.quantile(special.ndtr(score))
+
+    def cdf(self, radius: ArrayLike) -> Floats:
+        """The share of the mass within `radius`."""
+        y = np.log(np.maximum(radius, 1e-300))
+        index = np.maximum(np.searchsorted(self.table[2], y, side="right") - 1, 0)
+        below, mass, start, width, rise = self.table[:, index]
+        within = np.expm1(rise * np.clip((y - start) / width, 0, 1)) / np.expm1(rise)
+        return np.asarray(np.minimum(below + mass * within, 1.0))
+
+    def nodes(self, order: int, cuts: ArrayLike = ()) -> tuple[Floats, Floats]:
+        """Radii and weights for a mean over the law, with panels that end at the radii `cuts`.
+
+        The outermost 3e-12 of the mass is left out.
+        """
+        scores = special.ndtri(self.cdf(np.append(self.breaks, cuts)))
+        edges = np.union1d(_SCORES, np.clip(scores, _SCORES[0], _SCORES[-1]))
+        x, weights = gauss_nodes(edges[:-1], edges[1:], order, clustered=True)
+        weights = weights * np.exp(-x * x / 2)
+        weights *= (np.diff(special.ndtr(edges)) / weights.sum(axis=1))[:, None]
+        return self.at_score(x.ravel()), weights.ravel()
+
+    @cached_property
+    def scale(self) -> float:
+        """The typical size of one coordinate: the median radius over √dim."""
+        return float(self.quantile(0.5)) / math.sqrt(self.dim)
+
+    @cached_property
+    def log_concave(self) -> bool:
+        """Whether the profile falls and is concave, judged at 2,000 radii."""
+        if not self.falls or np.any(self.breaks < self.support):
+            return False
+        level = self._profile(np.linspace(0, float(self.at_score(7.0)), 2002)[1:-1])
+        return bool(np.all(np.diff(level, 2) <= 1e-13 * (1 + np.abs(level).max())))

@@ -1,0 +1,55 @@
+"""Argument checks whose messages name the parameter, the rule and the value."""
+
+import math
+from numbers import Integral, Real
+from typing import Any
+
+import attrs
+
+
+def require(holds: object, name: str, rule: str, value: object) -> None:
+    """Raise `ValueError("<name> must <rule>, not <value>")` unless `holds`."""
+    if not holds:
+        raise ValueError(f"{name} must {rule}, not {value!r}")
+
+
+def require_type(name: str, value: object, kind: type, hint: str = "") -> None:
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, not {type(value).__name__}{hint}")
+
+
+def number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def whole(name: str, value: object, least: int) -> int:
+    """The value as an int. `1e5` counts as whole, since budgets are often written so."""
+    require(number(name, value).is_integer(), name, "be a whole number", value)
+    result = int(value) if isinstance(value, Integral) else int(number(name, value))
+    require(result >= least, name, f"be at least {least}", value)
+    return result
+
+
+def positive_number(name: str, value: object) -> float:
+    result = number(name, value)
+    require(0 < result < math.inf, name, "be positive and finite", value)
+    return result
+
+
+def positive(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    """An `attrs` validator: the field is a positive, finite number."""
+    positive_number(field.name, value)
+
+
+def risk(value: object) -> float:
+    result = number("alpha", value)
+    rule = "lie strictly between 0 and 0.5 (it is the risk of a false result, such as 0.001)"
+    require(0 < result < 0.5, "alpha", rule, value)
+    return result
+
+
+def norm_order(value: object) -> float:
+    require(value in (1, 2, math.inf, "inf"), "norm", "be 1, 2 or inf", value)
+    return math.inf if value in (math.inf, "inf") else whole("norm", value, 1)
