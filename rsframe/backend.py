@@ -1,0 +1,71 @@
+"""Where noise is drawn: the abstract `Backend`, and the `Stream` that it hands to a sampler."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rsframe.numerics.types import Array, Floats
+
+
+class Stream(ABC):
+    """The random numbers of one block of noise. `xp` is their array API namespace."""
+
+    xp: Any
+
+    @abstractmethod
+    def normal(self, shape: tuple[int, ...]) -> Array:
+        """Standard normal numbers, in float32 or better."""
+
+    @abstractmethod
+    def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
+        """Uniform numbers in [0, 1), in float32 or better; in float64 if `double`."""
+
+    @abstractmethod
+    def constant(self, table: Floats) -> Array:
+        """A NumPy table that never changes, as an array of this backend, sent there once."""
+
+
+class Backend(ABC):
+    """An array library on a device.
+
+    Attributes:
+        name: as users write it, such as `torch:cuda:0`.
+        kind: the name without a device number. Backends of one kind draw the same noise.
+        xp: the array API namespace.
+        block_size: how many numbers make a block of noise. It is part of the random stream.
+    """
+
+    name: str
+    kind: str
+    xp: Any
+    block_size: int
+
+    @abstractmethod
+    def stream(self, key: int) -> Stream:
+        """The stream for a 128-bit key. Different keys give independent streams."""
+
+    @abstractmethod
+    def asarray(self, values: Array) -> Array:
+        """A NumPy array or a torch tensor as an array of this backend, of the same element type."""
+
+    @abstractmethod
+    def to_numpy(self, values: Array) -> NDArray[Any]:
+        """Bring an array to the host. Sampling does so once per stage."""
+
+    @abstractmethod
+    def count(self, totals: Array, index: Array) -> None:
+        """Add one to `totals` at each entry of `index`, in place, without waiting on the device."""
+
+    @abstractmethod
+    def counters(self, size: int) -> Array:
+        """`size` zeros of type int64."""
+
+
+def on_host(values: Array) -> NDArray[Any]:
+    """A tensor on any device, or anything array-like, as a NumPy array."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        values = values.float() if values.is_floating_point() and values.itemsize < 4 else values
+    return np.asarray(values)

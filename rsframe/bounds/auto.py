@@ -1,0 +1,107 @@
+"""`probes="auto"` for NC: whether to spend a pilot, where, and what to sample after it."""
+
+import math
+from functools import lru_cache
+
+import attrs
+import numpy as np
+
+from rsframe.bounds.curves import SingleNoise, noise_based
+from rsframe.bounds.design import ErrorRate, design
+from rsframe.bounds.draws import HEDGE_RISK, Draw
+from rsframe.bounds.pilot import Pilot
+from rsframe.derived_noise import Truncated
+from rsframe.evidence import Evidence, Observation
+from rsframe.noise import Noise, RadialNoise, smoothing_law
+from rsframe.numerics.intervals import lower_limit, upper_limit
+from rsframe.numerics.types import Floats
+
+_LEAST_BUDGET = 400
+_LEAST_GAIN = 1.06  # On a classifier that never errs; real ones gain less, and the pilot costs.
+_HEDGE_DEPTHS = (2.5, 1.5, 0.7)
+
+
+@attrs.frozen
+class Auto:
+    """The choices for smoothing by `noise`, when `n` queries at risk `alpha` bound the probe."""
+
+    noise: RadialNoise
+    dim: int
+    n: int
+    alpha: float
+
+    @property
+    def _hedged(self) -> bool:
+        """Past a bounded noise's rim the model was never trained, and may turn wrong abruptly."""
+        return smoothing_law(self.noise, self.dim).support < math.inf
+
+    @property
+    def _risk(self) -> float:
+        return self.alpha * (1 - HEDGE_RISK * self._hedged)
+
+    def ceiling(self) -> float:
+        """The Euclidean radius of the best probe on a classifier that never errs, erring high."""
+        return _ceiling(self)
+
+    def pilot(self, errors: int, votes: int) -> Pilot:
+        """A pilot that reaches as far as any probe that the first votes make plausible."""
+        rate = lower_limit(errors, votes, 0.1)
+        return _pilot(self, 2.0 ** math.floor(math.log2(rate)) if rate else 0.0)
+
+    def choose(self, error_rate: ErrorRate) -> Draw:
+        """The best probe, or the smoothing noise itself where no probe promises more."""
+        candidates = self.noise.candidate_probes(self.dim)
+        if candidates:
+            best = max([self.noise, *candidates], key=lambda q: self._promise(q, error_rate))
+            return Draw(best) if best == self.noise else Draw(best, hedges=self._hedges(best))
+        found = design(smoothing_law(self.noise, self.dim), error_rate, self.n, self._risk)
+        classical = SingleNoise(self.noise, self._expected(self.noise, error_rate), self.dim, 2)
+        if found is None or classical.bound(found.radius / 1.005) > 0.5:
+            return Draw(self.noise)
+        return Draw(found.probe, hedges=self._hedges(found.probe))
+
+    def _expected(self, probe: RadialNoise, error_rate: ErrorRate) -> float:
+        t, weights = probe.law(self.dim).nodes(3)
+        return 1 - upper_limit(self.n * float(weights @ error_rate(t)), self.n, self.alpha)
+
+    def _promise(self, probe: RadialNoise, error_rate: ErrorRate) -> float:
+        seen = Observation(probe, self._expected(probe, error_rate), 1.0)
+        return noise_based(self.noise, Evidence(self.dim, [seen]), 2).radius()
+
+    def _hedges(self, probe: RadialNoise) -> tuple[Truncated, ...]:
+        if not self._hedged:
+            return ()
+        inside = float(probe.law(self.dim).cdf(self.noise.law(self.dim).support))
+        shares = [inside, *(kept for kept in np.exp(np.negative(_HEDGE_DEPTHS)) if kept > inside)]
+        return tuple(Truncated(probe, float(kept)) for kept in shares if 0 < kept < 0.95)
+
+
+def _no_errors(t: Floats) -> Floats:
+    return np.zeros_like(t)
+
+
+@lru_cache(maxsize=64)
+def _ceiling(auto: Auto) -> float:
+    candidates = auto.noise.candidate_probes(auto.dim)
+    if candidates:
+        return max(auto._promise(probe, _no_errors) for probe in candidates)
+    found = design(smoothing_law(auto.noise, auto.dim), _no_errors, auto.n, auto._risk, 1e-4)
+    return found.radius * 1.002 if found else 0.0
+
+
+@lru_cache(maxsize=64)
+def _pilot(auto: Auto, rate: float) -> Pilot:
+    law = smoothing_law(auto.noise, auto.dim)
+    found = design(law, lambda t: np.full_like(t, rate), auto.n, auto.alpha)
+    probes = auto.noise.candidate_probes(auto.dim) or ([found.probe] if found else [])
+    outer = max(float(probe.law(auto.dim).quantile(0.98)) for probe in (auto.noise, *probes))
+    return Pilot(float(law.quantile(0.2)), outer, auto.dim)
+
+
+@lru_cache(maxsize=64)
+def probes_can_help(noise: Noise, dim: int, n: int, alpha: float) -> bool:
+    """Whether a probe could gain enough to pay for a pilot. It is decided before any sampling."""
+    if not isinstance(noise, RadialNoise) or dim < 2 or n < _LEAST_BUDGET:
+        return False
+    classical = SingleNoise(noise, lower_limit(n, n, alpha), dim, 2).radius()
+    return Auto(noise, dim, n, alpha).ceiling() > _LEAST_GAIN * classical

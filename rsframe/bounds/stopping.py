@@ -1,0 +1,53 @@
+"""When more queries cannot change which of a few radii are certified."""
+
+from collections.abc import Sequence
+
+from rsframe.bounds.curves import noise_based
+from rsframe.errors import ImpossibleEvidence
+from rsframe.evidence import Evidence, Observation
+from rsframe.noise import Noise
+from rsframe.numerics.intervals import lower_limit, upper_limit
+
+_GIVE_UP = (
+    0.02  # Per look, the chance to give up on a radius that the full budget would just reach.
+)
+
+
+class Stopping:
+    """The rule decides when to stop and nothing else: the intervals hold at every look anyway."""
+
+    def __init__(
+        self, noise: Noise, norm: float, radii: Sequence[float], last_look: tuple[int, float]
+    ) -> None:
+        self._noise, self._norm, self._radii = noise, norm, radii
+        self._n, self._alpha = last_look
+
+    def settled(self, evidence: Evidence, total: int, alpha: float) -> bool:
+        """Whether each radius is certified by this look's evidence, or is beyond any hope."""
+        growth, allowance = self._n / total, self._alpha / alpha
+        hopeful = [_hope(seen, growth, allowance) for seen in evidence.observations]
+        try:
+            now = noise_based(self._noise, evidence, self._norm)
+            missing = next((radius for radius in self._radii if not now.reaches(radius)), None)
+            if missing is None:
+                return True
+            best = noise_based(self._noise, Evidence(evidence.dim, hopeful), self._norm)
+        except ImpossibleEvidence:
+            return False
+        return not best.reaches(missing)
+
+
+def _hope(seen: Observation, growth: float, allowance: float) -> Observation:
+    """The interval that the last look would give, if the truth were as good as is still plausible.
+
+    An upper limit helps by being low, so both ends move inward, and they meet if they would cross.
+    """
+    hits, n = seen.hits or 0, seen.n or 0
+    if not n:
+        return seen
+    final, alpha = n * growth, seen.alpha * allowance / (1 + seen.two_sided)
+    low = lower_limit(upper_limit(hits, n, _GIVE_UP) * final, final, alpha)
+    high = (
+        upper_limit(lower_limit(hits, n, _GIVE_UP) * final, final, alpha) if seen.two_sided else 1
+    )
+    return Observation(seen.noise, low, max(low, high))

@@ -1,0 +1,47 @@
+"""What the framework itself registers, through the same hooks as any plugin."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rsframe.backend import Backend
+from rsframe.certifiers.best import Best
+from rsframe.certifiers.grid import GridNC
+from rsframe.certifiers.nc import NC
+from rsframe.certifiers.ncp import NCP
+from rsframe.certifiers.pc import PC
+from rsframe.derived_noise import Tabulated, Truncated
+from rsframe.numerics.validation import require
+from rsframe.registry import hookimpl
+from rsframe.runs.formats import load_exported, load_hugging_face, load_onnx
+from rsframe.sampling.numpy_backend import NumpyBackend
+
+
+def _numpy(device: str) -> Backend:
+    require(device in ("", "cpu"), "the numpy backend", "name no device", device)
+    return NumpyBackend()
+
+
+def _torch(device: str) -> Backend:
+    from rsframe.sampling.torch_backend import TorchBackend, checked_device
+
+    return TorchBackend(checked_device(device or "cpu"))
+
+
+@hookimpl
+def rsframe_noises() -> dict[str, type]:
+    return {"truncated": Truncated, "tabulated": Tabulated}
+
+
+@hookimpl
+def rsframe_certifiers() -> dict[str, type]:
+    return {"nc": NC, "ncp": NCP, "pc": PC, "grid": GridNC, "best": Best}
+
+
+@hookimpl
+def rsframe_backends() -> dict[str, Callable[[str], Backend]]:
+    return {"numpy": _numpy, "torch": _torch}
+
+
+@hookimpl
+def rsframe_loaders() -> dict[str, Callable[[str, str], Any]]:
+    return {".pt2": load_exported, ".onnx": load_onnx, "hf:": load_hugging_face}

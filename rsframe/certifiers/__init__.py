@@ -1,0 +1,1 @@
+"""The certificates of the paper, composed from sampling and bounds."""

@@ -1,0 +1,164 @@
+"""The noise-based certificate."""
+
+import warnings
+from collections.abc import Iterable
+from functools import lru_cache
+
+import attrs
+
+from rsframe.bounds.auto import Auto, probes_can_help
+from rsframe.bounds.curves import require_concentric
+from rsframe.bounds.draws import Draw, listed, looks, share
+from rsframe.bounds.stopping import Stopping
+from rsframe.certificate import Certificate, rounded_down
+from rsframe.certifiers.base import unconditional
+from rsframe.certifiers.sampled import Probes, Sampled, as_probes, gather
+from rsframe.classifier import BaseClassifier
+from rsframe.errors import SmoothingWarning
+from rsframe.evidence import Evidence, GridEvidence, Observation
+from rsframe.noise import RadialNoise, smoothing_law
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import norm_order, positive_number, require, whole
+from rsframe.sampling.streams import Seed
+from rsframe.sampling.votes import Sampler
+
+
+def _as_radii(values: Iterable[float] | None) -> tuple[float, ...] | None:
+    if values is None:
+        return None
+    if not isinstance(values, Iterable):
+        raise TypeError(f"stop_at must be a list of radii, not {values!r}")
+    radii = tuple(sorted({positive_number("each radius in stop_at", value) for value in values}))
+    require(radii, "stop_at", "hold at least one radius", values)
+    return radii
+
+
+@attrs.frozen
+class NC(Sampled):
+    """The noise-based certificate (Definition 3) of any classifier.
+
+    Args:
+        noise: the smoothing noise.
+        probes: `"auto"` designs a probe per input, and means `()` where none can help. `()` is the
+            classical certificate. A list is sampled beside `noise`, sharing `n` and `alpha` evenly.
+        n: all queries after the class is picked, pilots included.
+        n0: the queries that pick the class.
+        alpha: the risk that the certificate is false.
+        norm: 1, 2 or `inf`.
+        stop_at: the only radii of interest; sampling ends once each is certified or out of reach.
+        backend: where noise is drawn, or a mapping from plugins to that.
+    """
+
+    probes: Probes = attrs.field(default="auto", kw_only=True, converter=as_probes)
+    norm: float = attrs.field(default=2, kw_only=True, converter=norm_order)
+    stop_at: tuple[float, ...] | None = attrs.field(default=None, kw_only=True, converter=_as_radii)
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        draws = self._listed()
+        require_concentric(self.noise, [draw.noise for draw in draws])
+        self._require_budget(len(draws), draws[0].two_sided)
+
+    def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
+        sampler, label, errors = self._pick_class(h, x, seed)
+        self._warn_if_out_of_reach(sampler.dim)
+        draws = self._plan(sampler, label, errors)
+        schedule = self._looks(sampler.dim)
+        stopping = Stopping(self.noise, self.norm, self.stop_at or (), schedule[-1])
+        for look, evidence in enumerate(gather(sampler, label, draws, schedule)):
+            if look + 1 < len(schedule) and stopping.settled(evidence, *schedule[look]):
+                break
+        return self._finish(self.from_evidence, evidence, sampler.queries)
+
+    def from_evidence(self, evidence: Evidence) -> Certificate:
+        """The certificate that given intervals prove. Impossible evidence is refused."""
+        return unconditional(self.noise, evidence, self.norm)
+
+    def max_radius(self, dim: int) -> float:
+        """The most that these settings could certify, which takes a classifier that never errs."""
+        return _max_radius(attrs.evolve(self, backend=None), whole("dim", dim, 1))
+
+    def recompute(self, evidence: Evidence | GridEvidence, conditional: bool) -> Certificate:
+        found = super().recompute(evidence, conditional)
+        if self.stop_at and isinstance(evidence, Evidence):
+            most = max(seen.n or 0 for seen in evidence.observations) * len(self._listed())
+            schedule = self._looks(evidence.dim)
+            allowed = next((alpha for total, alpha in schedule if total >= most), 0.0)
+            rule = f"be at most the {allowed:.3g} of its look"
+            require(evidence.alpha <= allowed * (1 + 1e-9), "the risk", rule, evidence.alpha)
+        return found
+
+    def _listed(self) -> list[Draw]:
+        probes = [] if self.probes == "auto" else [q for q in self.probes if q != self.noise]
+        return listed(self.noise, probes, two_sided=bool(probes))
+
+    def _pilot_size(self, dim: int) -> int:
+        if self.probes != "auto" or not probes_can_help(self.noise, dim, self.n, self.alpha):
+            return 0
+        # A run that may stop after a few hundred queries cannot afford thousands first.
+        return min(self.n // 20, max(500, self.n // 100)) if self.stop_at else self.n // 20
+
+    def _looks(self, dim: int) -> list[tuple[int, float]]:
+        rest = self.n - self._pilot_size(dim)
+        return looks(rest, self.alpha) if self.stop_at else [(rest, self.alpha)]
+
+    def _auto(self, dim: int) -> Auto | None:
+        if isinstance(self.noise, RadialNoise):
+            smoothing_law(self.noise, dim)
+            if self._pilot_size(dim):
+                return Auto(self.noise, dim, *self._looks(dim)[-1])
+        return None
+
+    def _plan(self, sampler: Sampler, label: int, errors: int) -> list[Draw]:
+        """The pilot's votes choose the probe, and are used for nothing else."""
+        auto = self._auto(sampler.dim)
+        if auto is None:
+            return self._listed()
+        pilot = auto.pilot(errors, self.n0)
+        counts = sampler.hits(
+            pilot.noise, self._pilot_size(sampler.dim), "pilot", label, pilot.radii
+        )
+        return [auto.choose(pilot.error_rate(*(count.astype(float) for count in counts)))]
+
+    def _warn_if_out_of_reach(self, dim: int) -> None:
+        if self.stop_at and (advice := self.shortfall(self.stop_at[-1], dim)):
+            warnings.warn(advice, SmoothingWarning, 3)
+
+    def shortfall(self, radius: float, dim: int) -> str | None:
+        """If `radius` is beyond `max_radius`, a sentence that says so and what would reach it."""
+        return _shortfall(attrs.evolve(self, backend=None), radius, dim)
+
+
+@lru_cache(maxsize=256)
+def _max_radius(nc: NC, dim: int) -> float:
+    draws, (total, alpha) = nc._listed(), nc._looks(dim)[-1]
+    each, risk = total // len(draws), share(alpha, len(draws))
+    seen = [
+        Observation.from_counts(d.noise, each, each, risk, two_sided=d.two_sided) for d in draws
+    ]
+    radius, auto = nc.from_evidence(Evidence(dim, seen)).radius, nc._auto(dim)
+    return max(radius, auto.ceiling() / auto.noise.euclidean(1, dim, nc.norm)) if auto else radius
+
+
+@lru_cache(maxsize=64)
+def _shortfall(nc: NC, radius: float, dim: int) -> str | None:
+    most = nc.max_radius(dim)
+    if radius <= most:
+        return None
+    remedies = []
+    if nc.probes != "auto" and attrs.evolve(nc, probes="auto").max_radius(dim) >= radius:
+        remedies.append("probes='auto' (--probe auto)")
+    budgets = (
+        nc.n * factor for factor in (2, 5, 10, 30, 100, 1000, 10_000) if nc.n * factor <= 1e10
+    )
+    enough = next((n for n in budgets if attrs.evolve(nc, n=n).max_radius(dim) >= radius), None)
+    if enough:
+        remedies.append(f"n = {enough:,}")
+    if most > 0:  # Every radius scales with the noise.
+        factor, sigma = 1.01 * radius / most, getattr(nc.noise, "sigma", None)
+        wider = f"sigma = {sigma * factor:.3g}" if sigma else f"a noise {factor:.3g} times as wide"
+        remedies.append(f"{wider} (with a model trained for it)")
+    return (
+        f"the radius {radius:g} is out of reach: these settings certify at most "
+        f"{rounded_down(most)}. It would take {', or '.join(remedies) or 'a larger n'}."
+    )

@@ -1,0 +1,104 @@
+"""The noise-based certificate under a prior on the boundary."""
+
+import attrs
+import numpy as np
+
+from rsframe.bounds.curves import Larger
+from rsframe.bounds.draws import listed
+from rsframe.bounds.pilot import even_in_log
+from rsframe.bounds.priors import UnderPrior
+from rsframe.certificate import Certificate
+from rsframe.certifiers.base import unconditional
+from rsframe.certifiers.sampled import Probes, Sampled, as_probes, gather
+from rsframe.classifier import BaseClassifier
+from rsframe.derived_noise import Tabulated
+from rsframe.errors import PriorRefuted
+from rsframe.evidence import Evidence, GridEvidence
+from rsframe.noise import Noise, checked_radial
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import require, require_type
+from rsframe.prior import PriorFamily
+from rsframe.sampling.streams import Seed
+from rsframe.sampling.votes import Sampler
+
+_LADDER = 1.5 ** np.arange(9)
+_INFORMATIVE = 0.03
+
+
+@attrs.frozen
+class NCP(Sampled):
+    """The least ℓ2 certificate among the members of `prior` that the evidence allows (Definition 6).
+
+    It is true only if the prior is, and says so in `assumptions`. It is never below NC on the same
+    evidence. `probes="auto"` finds balls that reach the boundary; the other options are NC's.
+    Evidence that fits no member raises `PriorRefuted`, which carries the unconditional certificate.
+    """
+
+    prior: PriorFamily
+    probes: Probes = attrs.field(default="auto", kw_only=True, converter=as_probes)
+
+    def __attrs_post_init__(self) -> None:
+        checked_radial("noise", self.noise)
+        require_type("prior", self.prior, PriorFamily)
+        require(self.assumptions(), "the prior's assumptions", "be stated", self.assumptions())
+        for probe in () if self.probes == "auto" else self.probes:
+            checked_radial("each probe", probe)
+        self._require_budget(4 if self.probes == "auto" else 1 + len(self.probes), True)
+
+    def assumptions(self) -> tuple[str, ...]:
+        return tuple(self.prior.assumptions())
+
+    def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
+        sampler, label, _ = self._pick_class(h, x, seed)
+        probes = self._find_probes(sampler, label) if self.probes == "auto" else self.probes
+        rest = self.n + self.n0 - sampler.queries
+        draws = listed(self.noise, probes, two_sided=True)
+        (evidence,) = gather(sampler, label, draws, [(rest, self.alpha)])
+        try:
+            return self._finish(self.from_evidence, evidence, sampler.queries)
+        except PriorRefuted as error:
+            if error.fallback:
+                error.fallback = attrs.evolve(
+                    error.fallback, alpha=self.alpha, samples=sampler.queries
+                )
+            raise
+
+    def from_evidence(self, evidence: Evidence) -> Certificate:
+        """The certificate that given intervals prove under the prior."""
+        blind = unconditional(self.noise, evidence, 2)
+        for seen in evidence.observations:
+            falls = checked_radial("each probe", seen.noise).law(evidence.dim).falls
+            require(falls, "each probe of a prior", "not rise with the distance", seen.noise)
+        curve = UnderPrior(checked_radial("noise", self.noise), self.prior, evidence)
+        try:
+            curve.radius()
+            ranges = curve.ranges()
+        except PriorRefuted as error:
+            error.fallback = blind
+            raise
+        assert blind.curve is not None
+        radius = max(blind.radius, curve.issued())
+        return attrs.evolve(
+            blind,
+            label=evidence.label if radius else None,
+            radius=radius,
+            curve=Larger((blind.curve, curve)),
+            assumptions=self.assumptions(),
+            ranges=ranges,
+        )
+
+    def recompute(self, evidence: Evidence | GridEvidence, conditional: bool) -> Certificate:
+        if conditional and isinstance(evidence, Evidence):
+            return self.from_evidence(evidence)
+        return super().recompute(evidence, conditional)
+
+    def _find_probes(self, sampler: Sampler, label: int) -> tuple[Noise, ...]:
+        """The first ball that meets the boundary tells its distance; a far wider one, its angle."""
+        law = checked_radial("noise", self.noise).law(sampler.dim)
+        radii = float(law.quantile(0.7)) * _LADDER
+        pilot = even_in_log(radii[0] / 1.5, radii[-1], sampler.dim)
+        hits, totals = sampler.hits(pilot, self.n // 20, "pilot", label, radii[:-1].tolist())
+        meets = np.flatnonzero(totals - hits > _INFORMATIVE * totals)
+        first = int(meets[0]) if len(meets) else len(radii) - 1
+        chosen = [radii[first], 3 * radii[first]] if first else [3 * radii[0]]
+        return tuple(Tabulated([radius], [0.0]) for radius in chosen)

@@ -1,0 +1,49 @@
+"""The perfect certificate of a known boundary, and what NC leaves unclaimed of it."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from rsframe.boundary import Boundary
+from rsframe.bounds.perfect import Perfect
+from rsframe.certificate import Certificate
+from rsframe.certifiers.base import Certifier, unconditional
+from rsframe.classifier import BaseClassifier
+from rsframe.evidence import Evidence
+from rsframe.noise import Noise, RadialNoise, checked_radial
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import require_type
+from rsframe.sampling.guards import checked_input
+from rsframe.sampling.streams import Seed
+
+
+@attrs.frozen
+class PC(Certifier):
+    """The exact ℓ2 certificate (Definition 4) of a `Boundary`. It makes no query and takes no risk."""
+
+    noise: RadialNoise
+
+    def __attrs_post_init__(self) -> None:
+        checked_radial("noise", self.noise)
+
+    def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
+        curve = self._curve(h, x)
+        return Certificate.from_curve(curve, curve.label, alpha=0.0, samples=0, noise=self.noise)
+
+    def _curve(self, h: BaseClassifier, x: Array) -> Perfect:
+        require_type("h", h, Boundary, ": PC needs the geometry, and NC certifies a black box")
+        assert isinstance(h, Boundary)
+        point = checked_input(x).astype(float).ravel()
+        return Perfect(h, self.noise, point, int(h.probability(self.noise, point) >= 0.5))
+
+
+def underestimation(
+    boundary: Boundary, noise: RadialNoise, x: Array, eps: float, probes: Iterable[Noise] = ()
+) -> float:
+    """ν (Definition 5): PC less NC at `eps`, from exact probabilities of the class at `x`."""
+    perfect = PC(noise)._curve(boundary, x)
+    seen = Evidence.exact(boundary, x, [noise, *probes]).observations
+    if perfect.label == 0:
+        seen = tuple(attrs.evolve(one, low=1 - one.high, high=1 - one.low) for one in seen)
+    blind = unconditional(noise, Evidence(perfect.x.size, seen, perfect.label), 2).bound(eps)
+    return max(0.0, perfect.bound(eps) - blind)

@@ -1,0 +1,131 @@
+"""Hooks, and look-up by name among all installed plugins."""
+
+import difflib
+import importlib
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import metadata
+from typing import Any, NamedTuple
+
+import pluggy
+
+from rsframe.errors import SmoothingWarning
+
+hookimpl = pluggy.HookimplMarker("rsframe")
+"""Marks a plugin's hook, a function such as `rsframe_noises` that maps names to classes."""
+
+_hookspec = pluggy.HookspecMarker("rsframe")
+
+KINDS = {
+    "noises": "noise",
+    "boundaries": "boundary",
+    "priors": "prior",
+    "certifiers": "certifier",
+    "backends": "backend",
+    "loaders": "loader",
+}
+
+
+class _Hooks:
+    @_hookspec
+    def rsframe_noises(self) -> Any:
+        """Names of `Noise` classes."""
+
+    @_hookspec
+    def rsframe_boundaries(self) -> Any:
+        """Names of `Boundary` classes."""
+
+    @_hookspec
+    def rsframe_priors(self) -> Any:
+        """Names of `PriorFamily` classes."""
+
+    @_hookspec
+    def rsframe_certifiers(self) -> Any:
+        """Names of `Certifier` classes."""
+
+    @_hookspec
+    def rsframe_backends(self) -> Any:
+        """Names of functions from the text after `name:` to a `Backend`."""
+
+    @_hookspec
+    def rsframe_loaders(self) -> Any:
+        """Prefixes (`hf:`) or suffixes (`.onnx`) of functions from (source, device) to a model."""
+
+
+class Entry(NamedTuple):
+    plugin: str
+    value: Any
+
+
+class Registry:
+    """All that the plugins offer. A plugin that fails is set aside whole, and the rest still work."""
+
+    def __init__(self, plugins: list[tuple[str, Callable[[], object]]]) -> None:
+        self.entries: dict[str, dict[str, list[Entry]]] = {k: defaultdict(list) for k in KINDS}
+        self.plugins: list[str] = []
+        self.failures: dict[str, str] = {}
+        for plugin, load in plugins:
+            try:
+                offers = _offers(load())
+            except Exception as error:
+                self.failures[plugin] = f"{type(error).__name__}: {error}"
+                continue
+            self.plugins.append(plugin)
+            for kind, name, value in offers:
+                self.entries[kind][name].append(Entry(plugin, value))
+
+    def find(self, kind: str, name: str) -> Any:
+        claims = self.entries[kind].get(name)
+        if not claims:
+            known = sorted(self.entries[kind])
+            close = difflib.get_close_matches(name, known, 1)
+            message = f"unknown {KINDS[kind]} {name!r}"
+            message += f"; did you mean {close[0]!r}?" if close else "."
+            message += f" Installed: {', '.join(known)}."
+            for plugin, reason in self.failures.items():
+                message += f" The plugin {plugin!r} failed to load ({reason})."
+            raise ValueError(message)
+        if len(claims) > 1:
+            both = " and ".join(repr(claim.plugin) for claim in claims)
+            raise ValueError(f"the {KINDS[kind]} {name!r} is claimed by the plugins {both}")
+        return claims[0].value
+
+    def registration(self, cls: type) -> tuple[str, str] | None:
+        """The plugin that registered exactly this class, and the name it gave."""
+        for names in self.entries.values():
+            for name, claims in names.items():
+                for claim in claims:
+                    if claim.value is cls:
+                        return claim.plugin, name
+        return None
+
+    def owner(self, cls: type) -> str | None:
+        """The plugin that registered this class or its nearest ancestor."""
+        return next((found[0] for found in map(self.registration, cls.__mro__) if found), None)
+
+
+def _offers(plugin: object) -> list[tuple[str, str, Any]]:
+    manager = pluggy.PluginManager("rsframe")
+    manager.add_hookspecs(_Hooks)
+    manager.register(plugin)
+    manager.check_pending()
+    offers = []
+    for kind in KINDS:
+        for result in getattr(manager.hook, f"rsframe_{kind}")():
+            if not isinstance(result, Mapping):
+                raise TypeError(f"rsframe_{kind} must return a mapping from names, not {result!r}")
+            offers += [(kind, name, value) for name, value in result.items()]
+    return offers
+
+
+@cache
+def registry() -> Registry:
+    """The installed plugins, loaded at the first call."""
+    points = sorted(metadata.entry_points(group="rsframe"), key=lambda point: point.name)
+    core = ("core", lambda: importlib.import_module("rsframe.builtin"))
+    found = Registry([core, *((point.name, point.load) for point in points)])
+    for plugin, reason in found.failures.items():
+        warnings.warn(f"the plugin {plugin!r} failed to load: {reason}", SmoothingWarning, 2)
+    return found

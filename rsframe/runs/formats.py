@@ -1,0 +1,1 @@
+load_exported = load_hugging_face = load_onnx = None

@@ -1,0 +1,46 @@
+"""Noise drawn by NumPy, in float64."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rsframe.backend import Backend, Stream, on_host
+from rsframe.numerics.types import Array, Floats
+
+
+class NumpyStream(Stream):
+    xp = np
+
+    def __init__(self, key: int) -> None:
+        self._generator = np.random.Generator(np.random.SFC64(key))
+
+    def normal(self, shape: tuple[int, ...]) -> Array:
+        return self._generator.standard_normal(shape)
+
+    def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
+        return self._generator.random(shape)
+
+    def constant(self, table: Floats) -> Array:
+        return table
+
+
+class NumpyBackend(Backend):
+    name = kind = "numpy"
+    xp = np
+    block_size = 2**18
+
+    def stream(self, key: int) -> Stream:
+        return NumpyStream(key)
+
+    def asarray(self, values: Array) -> Array:
+        return on_host(values)
+
+    def to_numpy(self, values: Array) -> NDArray[Any]:
+        return np.asarray(values)
+
+    def count(self, totals: Array, index: Array) -> None:
+        np.add.at(totals, index, 1)
+
+    def counters(self, size: int) -> Array:
+        return np.zeros(size, np.int64)

@@ -1,0 +1,57 @@
+"""Noise in blocks of fixed size, each with its own key, so that batches cannot change it."""
+
+import hashlib
+import secrets
+from collections.abc import Iterator
+from typing import TypeAlias
+
+from rsframe.backend import Backend
+from rsframe.noise import Noise
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import whole
+
+Seed: TypeAlias = int | tuple[int, ...] | None
+
+
+def fixed_seed(seed: Seed) -> tuple[int, ...]:
+    """The seed as `(S, index, …)`. A plain `S` is `(S, 0)`, and `None` is a fresh one."""
+    parts = (secrets.randbits(63),) if seed is None else seed
+    numbers = tuple(whole("seed", n, 0) for n in (parts if isinstance(parts, tuple) else [parts]))
+    return (*numbers, 0) if len(numbers) == 1 else numbers
+
+
+def stream_key(seed: tuple[int, ...], stage: str, block: int) -> int:
+    digest = hashlib.blake2b(repr((seed, stage, block)).encode(), digest_size=16).digest()
+    return int.from_bytes(digest, "little")
+
+
+def noise_blocks(
+    noise: Noise, backend: Backend, seed: tuple[int, ...], stage: str, n: int, dim: int
+) -> Iterator[Array]:
+    """`n` rows of noise. The last block is drawn whole and cut, so a larger `n` only adds rows."""
+    fits = min(backend.block_size // dim, backend.block_size // 128)
+    rows = 1 << (max(fits, 1).bit_length() - 1)
+    for block, start in enumerate(range(0, n, rows)):
+        z = noise.sample(backend.stream(stream_key(seed, stage, block)), rows, dim)
+        shape, dtype = tuple(getattr(z, "shape", ())), getattr(z, "dtype", type(z))
+        if shape != (rows, dim) or dtype not in (backend.xp.float32, backend.xp.float64):
+            raise ValueError(
+                f"{type(noise).__name__}.sample must give a ({rows}, {dim}) array of float32 or "
+                f"float64 from stream.xp, not {shape} of {dtype}"
+            )
+        yield z[: n - start]
+
+
+def regrouped(backend: Backend, blocks: Iterator[Array], batch: int) -> Iterator[Array]:
+    """The same rows in chunks that hold whole batches, but for the last."""
+    held: list[Array] = []
+    for block in blocks:
+        held.append(block)
+        count = sum(map(len, held))
+        if count >= batch:
+            rows = held[0] if len(held) == 1 else backend.xp.concat(held)
+            whole_batches = count - count % batch
+            held = [rows[whole_batches:]] if whole_batches < count else []
+            yield rows[:whole_batches]
+    if held:
+        yield backend.xp.concat(held)

@@ -1,0 +1,123 @@
+"""Noise drawn by torch, in float32, on the CPU or on a CUDA device."""
+
+import math
+from collections import OrderedDict
+from typing import Any
+
+import array_api_compat.torch
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rsframe.backend import Backend, Stream
+from rsframe.numerics.types import Array, Floats
+
+
+def checked_device(name: str) -> torch.device:
+    """The device of that name, if this machine has it."""
+    kind, _, number = name.partition(":")
+    if kind not in ("cpu", "cuda") or (number and not number.isdigit()):
+        raise ValueError(f"the device must be cpu, cuda or cuda:N, not {name!r}")
+    if kind == "cpu":
+        return torch.device("cpu")
+    if int(number or 0) >= torch.cuda.device_count():
+        raise ValueError(
+            f"the device {name!r} is not there: torch sees {torch.cuda.device_count()} CUDA devices"
+        )
+    return torch.device("cuda", int(number) if number else torch.cuda.current_device())
+
+
+def as_tensor(values: Array) -> torch.Tensor:
+    if isinstance(values, torch.Tensor):
+        return values
+    return torch.from_numpy(np.require(values, requirements=["C", "W"]))
+
+
+class DeviceStream(Stream):
+    """torch's own generator, which on CUDA is Philox and runs on the device."""
+
+    xp = array_api_compat.torch
+
+    def __init__(self, backend: "TorchBackend", key: int) -> None:
+        self._backend, self._device = backend, backend.device
+        self._generator = None
+        if self._device.type != "meta":
+            self._generator = torch.Generator(self._device).manual_seed(key % 2**64)
+
+    def normal(self, shape: tuple[int, ...]) -> Array:
+        return torch.randn(
+            shape, generator=self._generator, device=self._device, dtype=torch.float32
+        )
+
+    def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
+        dtype = torch.float64 if double else torch.float32
+        return torch.rand(shape, generator=self._generator, device=self._device, dtype=dtype)
+
+    def constant(self, table: Floats) -> Array:
+        return self._backend.constant(table)
+
+
+class HostStream(Stream):
+    """SFC64 bits, shaped by torch's vector kernels: twice as fast as `torch.randn`, whose CPU
+    generator also keeps only 32 bits of its seed and ends its tails at 5.8."""
+
+    xp = array_api_compat.torch
+
+    def __init__(self, key: int) -> None:
+        self.bits: Any = np.random.SFC64(key)
+
+    def normal(self, shape: tuple[int, ...]) -> Array:
+        size = math.prod(shape)
+        words = self.bits.random_raw((size + 1) // 2).view(np.int32)
+        pairs = torch.from_numpy(words).view(2, -1).to(torch.float32)
+        length, angle = pairs[0].abs_(), pairs[1].mul_(math.pi / 2**31)
+        if size and length.min() < 256:
+            # Box–Muller's tails come from the smallest values, where 31 bits are too coarse. A value
+            # in that range is drawn again within it, from 53 bits.
+            rare = length < 256
+            length[rare] = (256 * (1 - self.uniform((int(rare.sum()),), double=True))).float()
+        length.mul_(2.0**-31).log_().mul_(-2).sqrt_()
+        cosine = torch.cos(angle)
+        angle.sin_().mul_(length)
+        length.mul_(cosine)
+        return pairs.view(-1)[:size].view(shape)
+
+    def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
+        generator = np.random.Generator(self.bits)
+        return torch.from_numpy(generator.random(shape, np.float64 if double else np.float32))
+
+    def constant(self, table: Floats) -> Array:
+        return torch.from_numpy(table)
+
+
+class TorchBackend(Backend):
+    xp = array_api_compat.torch
+
+    def __init__(self, device: torch.device) -> None:
+        self.device, self.name, self.kind = device, f"torch:{device}", f"torch:{device.type}"
+        # A CPU block stays in the cache; a GPU block is large enough to hide its kernel launches.
+        self.block_size = 2**19 if device.type == "cpu" else 2**24
+        self._constants: OrderedDict[int, tuple[Floats, torch.Tensor]] = OrderedDict()
+
+    def stream(self, key: int) -> Stream:
+        return HostStream(key) if self.device.type == "cpu" else DeviceStream(self, key)
+
+    def constant(self, table: Floats) -> torch.Tensor:
+        if id(table) not in self._constants:
+            # The entry keeps the table alive, so that no other can take its id.
+            self._constants[id(table)] = table, self.asarray(table)
+            if len(self._constants) > 16:
+                self._constants.popitem(last=False)
+        return self._constants[id(table)][1]
+
+    def asarray(self, values: Array) -> Array:
+        return as_tensor(values).to(self.device)
+
+    def to_numpy(self, values: Array) -> NDArray[Any]:
+        return np.asarray(values.cpu())
+
+    def count(self, totals: Array, index: Array) -> None:
+        totals.index_add_(0, index, torch.ones_like(index))  # bincount would wait for its size.
+
+    def counters(self, size: int) -> Array:
+        return torch.zeros(size, dtype=torch.int64, device=self.device)

@@ -1,0 +1,184 @@
+"""A torch model as a base classifier."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import attrs
+import torch
+from torch.overrides import TorchFunctionMode
+
+from rsframe.classifier import BaseClassifier, shape_error, unwrapped
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import require, require_type, whole
+from rsframe.sampling.torch_backend import as_tensor
+
+PRECISIONS = {"float16": torch.float16, "bfloat16": torch.bfloat16}
+
+
+@attrs.define
+class _Plan:
+    batch: int = 2
+    layout: torch.memory_format = torch.contiguous_format
+
+
+class _Survey(TorchFunctionMode):
+    """Notes the largest activation of a forward pass on two inputs, and whether it convolves."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.largest, self.convolves = 0, False
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        self.convolves |= "conv2d" in getattr(func, "__name__", "")
+        if isinstance(result, torch.Tensor) and result.ndim and len(result) == 2:
+            self.largest = max(self.largest, result.nbytes // 2)
+        return result
+
+
+@attrs.frozen(eq=False)
+class TorchClassifier(BaseClassifier):
+    """A torch model, run where it is, in eval mode and without gradients, and left as it was found.
+
+    Args:
+        model: takes a batch, and gives scores or labels.
+        stochastic: whether it is random by design.
+        batch: the inputs per forward pass. By default, sized to the model and the device.
+        precision: `"float16"` or `"bfloat16"` to run under autocast.
+        compile: whether to run through `torch.compile`.
+
+    `precision` and `compile` change the classifier, so deploy it with the same.
+    """
+
+    model: torch.nn.Module = attrs.field(repr=lambda model: type(model).__name__)
+    stochastic: bool = attrs.field(default=False, kw_only=True)
+    batch: int | None = attrs.field(default=None, kw_only=True)
+    precision: str | None = attrs.field(default=None, kw_only=True)
+    compile: bool = attrs.field(default=False, kw_only=True)
+    _plans: dict[tuple[Any, ...], _Plan] = attrs.field(factory=dict, init=False, repr=False)
+    _compiled: list[Callable[..., Any]] = attrs.field(factory=list, init=False, repr=False)
+
+    def __attrs_post_init__(self) -> None:
+        require_type("model", self.model, torch.nn.Module)
+        known = self.precision is None or self.precision in PRECISIONS
+        require(known, "precision", "be None, 'float16' or 'bfloat16'", self.precision)
+        if self.batch is not None:
+            whole("batch", self.batch, 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = attrs.asdict(self, recurse=False, filter=lambda field, _: field.init)
+        return _rebuilt, (type(self), fields)
+
+    def placement(self) -> tuple[torch.device, torch.dtype]:
+        """The device and the type of the model's first floating-point tensor."""
+        for tensor in itertools.chain(self.model.parameters(), self.model.buffers()):
+            if tensor.is_floating_point():
+                return tensor.device, tensor.dtype
+        return torch.device("cpu"), torch.get_default_dtype()
+
+    @property
+    def home(self) -> str:
+        device = self.placement()[0]
+        return f"torch:{device}" if device.type == "cuda" else "torch:cpu"
+
+    def settings(self) -> dict[str, Any]:
+        precision = self.precision or str(self.placement()[1]).removeprefix("torch.")
+        return {"precision": precision, "autocast": bool(self.precision), "compile": self.compile}
+
+    def convert(self, batch: Array) -> Array:
+        device, dtype = self.placement()
+        plan = self._plans.get((device, *batch.shape[1:]), _Plan())
+        return as_tensor(batch).to(device, dtype, memory_format=plan.layout)
+
+    @contextmanager
+    def session(self, key: int) -> Iterator[None]:
+        device = self.placement()[0]
+        with ExitStack() as stack:
+            stack.enter_context(BaseClassifier.session(self, key))
+            stack.enter_context(seeded(device, key))
+            stack.enter_context(in_mode(self.model, training=False))
+            stack.enter_context(torch.no_grad())
+            if self.precision:
+                stack.enter_context(torch.autocast(device.type, PRECISIONS[self.precision]))
+            yield
+
+    def classify(self, batch: Array) -> Any:
+        if self.compile and not self._compiled:
+            self._compiled.append(torch.compile(self.model))
+        try:
+            return (self._compiled[0] if self.compile else self.model)(batch)
+        except torch.OutOfMemoryError:
+            if len(batch) == 1:
+                raise
+        # Outside the handler, whose traceback keeps the failed pass's tensors alive.
+        half = (len(batch) + 1) // 2
+        plan = self._plans.setdefault((batch.device, *batch.shape[1:]), _Plan(half))
+        plan.batch = min(plan.batch, half)
+        return torch.cat([unwrapped(self.classify(part)) for part in batch.split(half)])
+
+    def batch_size(self, example: Array) -> int:
+        key = (self.placement()[0], *example.shape[1:])
+        if key not in self._plans:
+            self._plans[key] = self._survey(self.convert(example))
+        return self._plans[key].batch
+
+    def _survey(self, example: torch.Tensor) -> _Plan:
+        """The plan comes from sizes and not from timing, so that every run rounds the same way."""
+        try:
+            with _Survey() as survey:
+                self.model(example.clone())
+        except (RuntimeError, ValueError, IndexError, AssertionError) as error:
+            raise shape_error(tuple(example.shape[1:]), error) from error
+        # TorchScript hides its activations; a first convolution commonly widens this much.
+        largest = max(survey.largest or 16 * example[0].nbytes, example[0].nbytes)
+        if example.is_cuda:
+            memory = torch.cuda.get_device_properties(example.device).total_memory
+            fits = min(memory // 32 // largest, 2**16)
+        else:
+            fits = min(6 * 2**20 * max(2, torch.get_num_threads()) // largest, 4096)
+            fits = min(fits, max(32, 2**21 // example[0].nbytes))
+        plan = _Plan(int(self.batch or 1 << (max(fits, 2).bit_length() - 1)))
+        if survey.convolves and example.ndim == 4:
+            try:
+                self.model(example.clone().to(memory_format=torch.channels_last))
+                plan.layout = torch.channels_last
+            except RuntimeError:
+                pass  # The model calls view() on an activation, which needs the default layout.
+        return plan
+
+
+def _rebuilt(kind: type[TorchClassifier], fields: dict[str, Any]) -> TorchClassifier:
+    return kind(**fields)
+
+
+@contextmanager
+def seeded(device: torch.device, key: int) -> Iterator[None]:
+    """Seed torch's global generators, and give them their state back afterwards."""
+    gpus = [device.index] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        torch.default_generator.manual_seed(key % 2**64)
+        for index in gpus:
+            torch.cuda.default_generators[index].manual_seed(key % 2**64)
+        yield
+
+
+@contextmanager
+def in_mode(model: torch.nn.Module, *, training: bool) -> Iterator[None]:
+    """Set the model's mode, and give each submodule its own back afterwards."""
+    modes = [(module, module.training) for module in model.modules()]
+    changed = any(mode != training for _, mode in modes)
+    try:
+        if changed:
+            model.train(training)
+    except NotImplementedError:
+        changed = False  # An exported program was frozen in one mode.
+    try:
+        yield
+    finally:
+        if changed:
+            model.train(modes[0][1])
+        for module, mode in modes:
+            if module.training != mode:
+                module.training = mode

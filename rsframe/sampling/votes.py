@@ -1,0 +1,154 @@
+"""Query a classifier under noise and count its votes, all on one backend."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rsframe.backend import Backend
+from rsframe.classifier import FAULTS, MOST_CLASSES, BaseClassifier, answer, labels_of
+from rsframe.derived_noise import Tabulated
+from rsframe.noise import Noise, checked_noise, lengths
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import require_type, whole
+from rsframe.sampling import backends
+from rsframe.sampling.guards import CHECK_ROWS, check_model, checked_input
+from rsframe.sampling.streams import Seed, fixed_seed, noise_blocks, regrouped, stream_key
+
+Counts: TypeAlias = NDArray[np.int64]
+Placing: TypeAlias = Callable[[Backend, Array, int], tuple[Array, Array]]
+"""From a chunk of noise and its first row's number, the shifts to query and each one's bin."""
+
+_BAD_NOISE = -3
+_FAULTS = {**FAULTS, _BAD_NOISE: "the noise's sampler drew NaN or inf"}
+
+
+class Sampler:
+    """The queries around one input. Stages of different names draw independent noise.
+
+    Attributes:
+        queries: how many have counted so far.
+        classes: the model's number of classes, if it gives scores.
+    """
+
+    def __init__(
+        self,
+        h: BaseClassifier,
+        noise: Noise,
+        x: Array,
+        seed: Seed,
+        backend: backends.BackendChoice = None,
+    ) -> None:
+        require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
+        self._h, self._noise, self._x = h, checked_noise("noise", noise), checked_input(x)
+        self._seed, self._choice = fixed_seed(seed), backends.checked_choice(backend)
+        self._place = backends.for_boundary(self._choice, h)
+        self.dim, self.queries = self._x.size, 0
+        self.classes, self._batch = self._check()
+
+    def _check(self) -> tuple[int | None, int]:
+        backend = self._backend(self._noise)
+        blocks = noise_blocks(self._noise, backend, self._seed, "check", CHECK_ROWS, self.dim)
+        batch = self._inputs(backend.xp.concat(list(blocks)), backend.asarray(self._x))
+        with self._h.session(stream_key(self._seed, "check", -1)):
+            size = whole("batch_size", self._h.batch_size(batch[:2]), 1)
+            rows = CHECK_ROWS if size >= CHECK_ROWS else max(size, 2)
+            return check_model(self._h, self._place or backend, batch[:rows]), size
+
+    def _backend(self, noise: Noise) -> Backend:
+        designed = isinstance(noise.origin(), Tabulated)
+        return backends.for_noise(self._choice, self._noise if designed else noise, self._h)
+
+    def _inputs(self, shifts: Array, x: Array) -> Array:
+        batch = shifts.reshape((len(shifts), *x.shape)) + x
+        return self._place.asarray(batch) if self._place else batch
+
+    def votes(self, noise: Noise, n: int, stage: str) -> Counts:
+        """The votes for each class."""
+        counts = self._tally(noise, n, stage, None, None, self.classes or MOST_CLASSES)
+        return counts[: self.classes or max(2, np.flatnonzero(counts).max(initial=0) + 1)].copy()
+
+    def hits(
+        self, noise: Noise, n: int, stage: str, label: int, radii: Sequence[float] = ()
+    ) -> tuple[Counts, Counts]:
+        """The votes for `label`, and all votes, in each shell that the rising `radii` cut off."""
+        edges = np.array(radii, float)
+
+        def by_length(backend: Backend, z: Array, start: int) -> tuple[Array, Array]:
+            length = backend.xp.astype(lengths(backend.xp, z), backend.xp.float64)
+            return z, backend.xp.searchsorted(placed, length)
+
+        placed = self._backend(noise).asarray(edges)
+        return self.binned(
+            noise, n, stage, label, by_length if len(edges) else None, len(edges) + 1
+        )
+
+    def binned(
+        self, noise: Noise, n: int, stage: str, label: int, placing: Placing | None, bins: int
+    ) -> tuple[Counts, Counts]:
+        """The votes for `label`, and all votes, in each of the bins that `placing` assigns."""
+        counts = self._tally(noise, n, stage, label, placing, 2 * bins).reshape(bins, 2)
+        return counts[:, 1], counts.sum(axis=1)
+
+    def _tally(
+        self,
+        noise: Noise,
+        n: int,
+        stage: str,
+        label: int | None,
+        placing: Placing | None,
+        size: int,
+    ) -> Counts:
+        """Faults are counted in slots of their own, so that nothing is read until the end."""
+        backend = self._backend(noise)
+        xp, x, start = backend.xp, backend.asarray(self._x), 0
+        totals = backend.counters(size + len(_FAULTS))
+        blocks = noise_blocks(noise, backend, self._seed, stage, n, self.dim)
+        with self._h.session(stream_key(self._seed, stage, -1)):
+            for z in regrouped(backend, blocks, self._batch):
+                z, bins = placing(backend, z, start) if placing else (z, 0)
+                labels = xp.where(xp.isfinite(z.sum()), self._labels(backend, z, x), _BAD_NOISE)
+                slots = labels
+                if label is not None:
+                    slots = xp.where(labels < 0, labels, 2 * bins + (labels == label) * 1)
+                backend.count(totals, slots + len(_FAULTS))
+                start += len(z)
+        counts: NDArray[Any] = backend.to_numpy(totals)
+        for code, fault in sorted(_FAULTS.items()):
+            if counts[code + len(_FAULTS)]:
+                raise ValueError(fault)
+        self.queries += n
+        return counts[len(_FAULTS) :]
+
+    def _labels(self, backend: Backend, z: Array, x: Array) -> Array:
+        inputs, parts = self._inputs(z, x), []
+        for first in range(0, len(z), self._batch):
+            output = answer(self._h, inputs[first : first + self._batch])
+            if output.shape[1:] != ((self.classes,) if self.classes else ()):
+                raise ValueError(
+                    f"the model's output changed its form between batches, to {tuple(output.shape)}"
+                )
+            parts.append(backend.asarray(labels_of(output)))
+        return parts[0] if len(parts) == 1 else backend.xp.concat(parts)
+
+
+def count_votes(
+    h: BaseClassifier,
+    noise: Noise,
+    x: Array,
+    n: int,
+    seed: Seed = 0,
+    *,
+    stage: str = "",
+    backend: backends.BackendChoice = None,
+) -> Counts:
+    """The votes for each class among `n` noisy copies of `x`, as an array indexed by class.
+
+    For a model that gives labels, the array ends at the largest one seen.
+
+    Calls that differ in `seed`, `n` or `stage` draw independent noise. Give each step of a certifier
+    its own `stage`: votes that chose something must not also bound it.
+    """
+    n = whole("n", n, 1)
+    return Sampler(h, noise, x, seed, backend).votes(noise, n, f"votes/{n}/{stage}")
