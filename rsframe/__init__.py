@@ -1,15 +1,108 @@
+"""Certify classifiers by randomized smoothing, with several noises or a known boundary."""
+
+import importlib
+from importlib import metadata
+from typing import TYPE_CHECKING, Any
+
 from rsframe.axial import AxialBoundary, AxialPrior
 from rsframe.backend import Backend, Stream
-from rsframe.boundary import Boundary
-from rsframe.prior import PriorFamily
-from rsframe.noise import Noise, RadialNoise
-from rsframe.derived_noise import Truncated
-from rsframe.evidence import *
-from rsframe.registry import hookimpl
-from rsframe.classifier import *
+from rsframe.boundary import Boundary, Direction
+from rsframe.certificate import Certificate
+from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import Best
 from rsframe.certifiers.grid import GridNC
 from rsframe.certifiers.nc import NC
 from rsframe.certifiers.ncp import NCP
-from rsframe.certifiers.pc import *
-from rsframe.sampling.torch_classifier import TorchClassifier
+from rsframe.certifiers.pc import PC, underestimation
+from rsframe.classifier import BaseClassifier, FunctionClassifier
+from rsframe.derived_noise import Truncated
+from rsframe.diagnostics.rise import Zeta, zeta
+from rsframe.errors import ImpossibleEvidence, PriorRefuted, SmoothingWarning
+from rsframe.evidence import Evidence, GridEvidence, Observation
+from rsframe.noise import Noise, RadialNoise
+from rsframe.prior import Member, PriorFamily
+from rsframe.registry import hookimpl
+from rsframe.runs.data import load_data
+from rsframe.runs.reporting import report
+from rsframe.runs.results import Row, Run
+from rsframe.runs.runfile import load_run
+from rsframe.runs.runner import run
+from rsframe.runs.verification import Verdict, verify
+from rsframe.sampling.normalized import Normalized
+from rsframe.sampling.smoothed import Smoothed
+from rsframe.sampling.votes import count_votes
+
+if TYPE_CHECKING:
+    from rsframe.diagnostics.gradient_attack import ClassChange, attack
+    from rsframe.runs.models import load_model
+    from rsframe.runs.training import train
+    from rsframe.sampling.torch_classifier import TorchClassifier
+
+__version__ = metadata.version("rsframe")
+__all__ = [
+    "NC",
+    "NCP",
+    "PC",
+    "AxialBoundary",
+    "AxialPrior",
+    "Backend",
+    "BaseClassifier",
+    "Best",
+    "Boundary",
+    "Certificate",
+    "Certifier",
+    "ClassChange",
+    "Direction",
+    "Evidence",
+    "FunctionClassifier",
+    "GridEvidence",
+    "GridNC",
+    "ImpossibleEvidence",
+    "Member",
+    "Noise",
+    "Normalized",
+    "Observation",
+    "PriorFamily",
+    "PriorRefuted",
+    "RadialNoise",
+    "Row",
+    "Run",
+    "Smoothed",
+    "SmoothingWarning",
+    "Stream",
+    "TorchClassifier",
+    "Truncated",
+    "Verdict",
+    "Zeta",
+    "attack",
+    "count_votes",
+    "hookimpl",
+    "load_data",
+    "load_model",
+    "load_run",
+    "report",
+    "run",
+    "train",
+    "underestimation",
+    "verify",
+    "zeta",
+]
+
+# These need torch, which takes seconds to import, so they are loaded at first use.
+_WITH_TORCH = {
+    "ClassChange": "diagnostics.gradient_attack",
+    "attack": "diagnostics.gradient_attack",
+    "load_model": "runs.models",
+    "train": "runs.training",
+    "TorchClassifier": "sampling.torch_classifier",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _WITH_TORCH:
+            raise AttributeError(f"module 'rsframe' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"rsframe.{_WITH_TORCH[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,5 +1,6 @@
 """What the framework itself registers, through the same hooks as any plugin."""
 
+import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,6 @@ from rsframe.certifiers.pc import PC
 from rsframe.derived_noise import Tabulated, Truncated
 from rsframe.numerics.validation import require
 from rsframe.registry import hookimpl
-from rsframe.runs.formats import load_exported, load_hugging_face, load_onnx
 from rsframe.sampling.numpy_backend import NumpyBackend
 
 
@@ -25,6 +25,16 @@ def _torch(device: str) -> Backend:
     from rsframe.sampling.torch_backend import TorchBackend, checked_device
 
     return TorchBackend(checked_device(device or "cpu"))
+
+
+def _loader(name: str) -> Callable[[str, str], Any]:
+    """The loader, imported at its first use, since it needs torch."""
+
+    def load(source: str, device: str) -> Any:
+        formats = importlib.import_module("rsframe.runs.formats")
+        return getattr(formats, f"load_{name}")(source, device)
+
+    return load
 
 
 @hookimpl
@@ -44,4 +54,4 @@ def rsframe_backends() -> dict[str, Callable[[str], Backend]]:
 
 @hookimpl
 def rsframe_loaders() -> dict[str, Callable[[str, str], Any]]:
-    return {".pt2": load_exported, ".onnx": load_onnx, "hf:": load_hugging_face}
+    return {".pt2": _loader("exported"), ".onnx": _loader("onnx"), "hf:": _loader("hugging_face")}

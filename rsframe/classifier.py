@@ -136,7 +136,7 @@ class FunctionClassifier(BaseClassifier):
 
     function: Callable[[Any], Any] = attrs.field(validator=attrs.validators.is_callable())
     stochastic: bool = attrs.field(default=False, kw_only=True)
-    batch: int | None = attrs.field(default=None, kw_only=True)
+    batch: int | None = attrs.field(default=None, kw_only=True, eq=False)
 
     def __attrs_post_init__(self) -> None:
         if hasattr(self.function, "state_dict"):

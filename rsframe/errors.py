@@ -1,5 +1,7 @@
 """The errors and the warning that callers may want to tell from others."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -18,5 +20,21 @@ class PriorRefuted(ValueError):
         self.fallback = fallback
 
 
+class NotDifferentiable(TypeError):
+    """The classifier gives no gradients."""
+
+
 class SmoothingWarning(UserWarning):
     """Something that is probably a mistake, but leaves the certificates true."""
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Surrounds the imports of an optional extra, to say how to get it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ImportError(
+            f"this needs {error.name}, from the extra {name!r}: in rsframe's folder, run "
+            f"pip install '.[{name}]'"
+        ) from error

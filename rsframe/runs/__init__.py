@@ -1,0 +1,1 @@
+"""From files to a table: loading, run files, workers, reports and training."""

@@ -1,1 +1,164 @@
-load_exported = load_hugging_face = load_onnx = None
+"""Loaders of whole models: exported programs, ONNX files and Hugging Face classifiers."""
+
+import io
+import logging
+import zipfile
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import torch
+from array_api_compat import array_namespace
+from torch.export.passes import move_to_device_pass
+
+from rsframe.backend import on_host
+from rsframe.classifier import BaseClassifier, shape_error, unwrapped
+from rsframe.errors import extra
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import require
+from rsframe.sampling.normalized import Normalized
+from rsframe.sampling.torch_classifier import TorchClassifier
+
+
+def _in_pieces(model: Callable[[Array], Any], batch: Array, least: int, most: int) -> Array:
+    """Run a model that was exported for batches of `least` to `most` inputs, padding with copies."""
+    xp, outputs = array_namespace(batch), []
+    for start in range(0, len(batch), most):
+        piece = batch[start : start + most]
+        missing = max(0, least - len(piece))
+        padded = xp.concat([piece, *[piece[:1]] * missing]) if missing else piece
+        output = unwrapped(model(padded))
+        outputs.append(output[: len(output) - missing])
+    return xp.concat(outputs)
+
+
+def _read(source: str) -> bytes:
+    if not Path(source).is_file():
+        raise FileNotFoundError(f"there is no model file {source}")
+    return Path(source).read_bytes()
+
+
+class Exported(torch.nn.Module):
+    """An exported program that takes batches of any size, and pickles as the bytes of its file."""
+
+    def __init__(self, content: bytes, device: str) -> None:
+        super().__init__()
+        self._content, self._device = content, ""
+        self.place(device)
+
+    def place(self, device: str) -> None:
+        if device == self._device:
+            return
+        program = move_to_device_pass(torch.export.load(io.BytesIO(self._content)), device)
+        inputs = program.graph_signature.user_inputs
+        require(len(inputs) == 1, "an exported model", "take one input", inputs)
+        size = next(n for n in program.graph.nodes if n.name == inputs[0]).meta["val"].shape[0]
+        if isinstance(size, int):
+            self._sizes = size, size
+        else:
+            span = program.range_constraints[size.node.expr]
+            self._sizes = int(span.lower), int(min(span.upper, 2**20))
+        self.program, self._device = program.module(), device
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._content, self._device)
+
+    def train(self, mode: bool = True) -> "Exported":
+        return self  # The program was frozen in one mode.
+
+    def forward(self, batch: torch.Tensor) -> Any:
+        return _in_pieces(self.program, batch, *self._sizes)
+
+
+def load_exported(source: str, device: str) -> torch.nn.Module:
+    content = _read(source)
+    if not zipfile.is_zipfile(source):
+        raise ValueError(f"{source} is damaged, or was not saved by torch.export.save")
+    logging.disable(logging.WARNING)  # torch logs a traceback for each format that it tries.
+    try:
+        return Exported(content, device)
+    except (RuntimeError, KeyError, AssertionError) as error:
+        raise ValueError(f"{source} is not a program that this torch can load: {error}") from error
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@attrs.frozen(eq=False, slots=False)
+class Onnx(BaseClassifier):
+    """An ONNX model, run by ONNX Runtime on the CPU."""
+
+    content: bytes = attrs.field(repr=False)
+    batch: int | None = attrs.field(default=None, kw_only=True, eq=False)
+    stochastic: bool = attrs.field(default=False, kw_only=True)
+
+    @cached_property
+    def runtime(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+        return onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return attrs.asdict(self)
+
+    def batch_size(self, example: Array) -> int:
+        return self.batch or max(2, min(2048, 2**18 // int(np.prod(example.shape[1:]))))
+
+    def classify(self, batch: Array) -> Any:
+        (entry,) = self.runtime.get_inputs()
+        dtype = {"tensor(double)": np.float64, "tensor(float16)": np.float16}.get(entry.type)
+        fixed = entry.shape[0] if entry.shape and isinstance(entry.shape[0], int) else 0
+
+        def model(piece: Array) -> Array:
+            try:
+                return self.runtime.run(None, {entry.name: piece})[0]
+            except Exception as error:  # ONNX Runtime's errors have no common base.
+                raise shape_error(batch.shape[1:], error) from error
+
+        return _in_pieces(model, on_host(batch).astype(dtype or np.float32), fixed, fixed or 2**20)
+
+
+def load_onnx(source: str, device: str) -> BaseClassifier:
+    with extra("onnx"):
+        import onnx
+        import onnxruntime  # noqa: F401
+    _read(source)
+    try:
+        model = Onnx(onnx.load(source).SerializeToString())  # That takes in external weights too.
+        inputs = [entry.name for entry in model.runtime.get_inputs()]
+    except Exception as error:
+        raise ValueError(f"{source} is not an ONNX model that can be run: {error}") from error
+    require(len(inputs) == 1, "an ONNX model", "take one input", inputs)
+    return model
+
+
+def load_hugging_face(source: str, device: str) -> BaseClassifier:
+    """The model behind its own processor's rescaling and normalisation, for inputs in [0, 1]."""
+    with extra("hf"):
+        import transformers
+    name = source.removeprefix("hf:")
+    model, loading = transformers.AutoModelForImageClassification.from_pretrained(
+        name, output_loading_info=True, trust_remote_code=False
+    )
+    missing = sorted(key for key in loading["missing_keys"] if "num_batches_tracked" not in key)
+    if missing:
+        raise ValueError(f"{name} is no trained classifier: it has no weights for {missing[0]}")
+    # The processor itself would need torchvision, and would resize after the noise.
+    config = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
+    scale = 255 * (config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1)
+    unusual = [
+        key for key in ("do_flip_channel_order", "rescale_offset", "include_top") if config.get(key)
+    ]
+    normalizes = config.get("do_normalize", True)
+    if unusual or (normalizes and not {"image_mean", "image_std"} <= config.keys()):
+        raise ValueError(
+            f"the preprocessing of {name} is not a plain mean and std; build it in a file of your "
+            "own, and give that as file.py:name"
+        )
+    mean, std = (config["image_mean"], config["image_std"]) if normalizes else (0, 1)
+    h = TorchClassifier(model.to(device))
+    return Normalized(h, np.divide(mean, scale), np.divide(std, scale))

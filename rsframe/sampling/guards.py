@@ -29,20 +29,26 @@ def checked_input(x: Array) -> NDArray[Any]:
     return point.astype(np.float64 if point.itemsize > 4 else np.float32)
 
 
+def rounding_of(h: BaseClassifier, output: Array) -> float:
+    """The share of the largest score by which rounding may move any. TF32 is CUDA's default."""
+    if "16" in str(output.dtype) or "16" in str(h.settings().get("precision")):
+        return 0.1
+    return 0.01 if "cuda" in h.home else 1e-3
+
+
 def check_model(h: BaseClassifier, backend: Backend, batch: Array) -> int | None:
     """Refuse a model whose answers depend on their batch. Gives the number of classes, if known.
 
     Rows of one class are asked again, in other places and among other neighbours.
     """
 
-    def ask(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], bool]:
+    def ask(rows: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any], float]:
         output = answer(h, batch[backend.asarray(rows)])
-        coarse = "16" in str(output.dtype) or "16" in str(h.settings().get("precision"))
         values = backend.to_numpy(backend.xp.astype(backend.asarray(output), backend.xp.float64))
         values = values if values.ndim == 2 else values.astype(np.int64)
-        return values, labels_of(values), coarse
+        return values, labels_of(values), rounding_of(h, output)
 
-    first, labels, coarse = ask(np.arange(len(batch)))
+    first, labels, share = ask(np.arange(len(batch)))
     for code, fault in FAULTS.items():
         if np.any(labels == code):
             raise ValueError(fault)
@@ -55,8 +61,6 @@ def check_model(h: BaseClassifier, backend: Backend, batch: Array) -> int | None
     if classes is None:
         differs = np.sum(np.bincount(rows, again != first[rows]) > 0) > 1  # One may be a tie.
     else:
-        # Half precision and a GPU's TF32 round far more than float32 does.
-        share = 0.1 if coarse else 0.01 if "cuda" in h.home else 1e-3
         allowed = share * np.abs(first[np.isfinite(first)]).max()
         differs = again.shape != first[rows].shape or not np.allclose(
             again, first[rows], 0, allowed

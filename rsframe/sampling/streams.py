@@ -32,14 +32,25 @@ def noise_blocks(
     fits = min(backend.block_size // dim, backend.block_size // 128)
     rows = 1 << (max(fits, 1).bit_length() - 1)
     for block, start in enumerate(range(0, n, rows)):
-        z = noise.sample(backend.stream(stream_key(seed, stage, block)), rows, dim)
-        shape, dtype = tuple(getattr(z, "shape", ())), getattr(z, "dtype", type(z))
-        if shape != (rows, dim) or dtype not in (backend.xp.float32, backend.xp.float64):
-            raise ValueError(
-                f"{type(noise).__name__}.sample must give a ({rows}, {dim}) array of float32 or "
-                f"float64 from stream.xp, not {shape} of {dtype}"
-            )
-        yield z[: n - start]
+        yield _block(noise, backend, stream_key(seed, stage, block), rows, dim)[: n - start]
+
+
+def noise_sample(
+    noise: Noise, backend: Backend, seed: tuple[int, ...], stage: str, n: int, dim: int
+) -> Array:
+    """A few rows of noise as one block of their own."""
+    return _block(noise, backend, stream_key(seed, stage, 0), n, dim)
+
+
+def _block(noise: Noise, backend: Backend, key: int, rows: int, dim: int) -> Array:
+    z = noise.sample(backend.stream(key), rows, dim)
+    shape, dtype = tuple(getattr(z, "shape", ())), getattr(z, "dtype", type(z))
+    if shape != (rows, dim) or dtype not in (backend.xp.float32, backend.xp.float64):
+        raise ValueError(
+            f"{type(noise).__name__}.sample must give a ({rows}, {dim}) array of float32 or "
+            f"float64 from stream.xp, not {shape} of {dtype}"
+        )
+    return z
 
 
 def regrouped(backend: Backend, blocks: Iterator[Array], batch: int) -> Iterator[Array]:

@@ -54,7 +54,7 @@ class TorchClassifier(BaseClassifier):
 
     model: torch.nn.Module = attrs.field(repr=lambda model: type(model).__name__)
     stochastic: bool = attrs.field(default=False, kw_only=True)
-    batch: int | None = attrs.field(default=None, kw_only=True)
+    batch: int | None = attrs.field(default=None, kw_only=True, eq=False)
     precision: str | None = attrs.field(default=None, kw_only=True)
     compile: bool = attrs.field(default=False, kw_only=True)
     _plans: dict[tuple[Any, ...], _Plan] = attrs.field(factory=dict, init=False, repr=False)

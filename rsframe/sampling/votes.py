@@ -14,7 +14,14 @@ from rsframe.numerics.types import Array
 from rsframe.numerics.validation import require_type, whole
 from rsframe.sampling import backends
 from rsframe.sampling.guards import CHECK_ROWS, check_model, checked_input
-from rsframe.sampling.streams import Seed, fixed_seed, noise_blocks, regrouped, stream_key
+from rsframe.sampling.streams import (
+    Seed,
+    fixed_seed,
+    noise_blocks,
+    noise_sample,
+    regrouped,
+    stream_key,
+)
 
 Counts: TypeAlias = NDArray[np.int64]
 Placing: TypeAlias = Callable[[Backend, Array, int], tuple[Array, Array]]
@@ -30,6 +37,7 @@ class Sampler:
     Attributes:
         queries: how many have counted so far.
         classes: the model's number of classes, if it gives scores.
+        batch: the inputs per call of the model.
     """
 
     def __init__(
@@ -45,12 +53,14 @@ class Sampler:
         self._seed, self._choice = fixed_seed(seed), backends.checked_choice(backend)
         self._place = backends.for_boundary(self._choice, h)
         self.dim, self.queries = self._x.size, 0
-        self.classes, self._batch = self._check()
+        self.classes, self.batch = self._check()
 
     def _check(self) -> tuple[int | None, int]:
         backend = self._backend(self._noise)
-        blocks = noise_blocks(self._noise, backend, self._seed, "check", CHECK_ROWS, self.dim)
-        batch = self._inputs(backend.xp.concat(list(blocks)), backend.asarray(self._x))
+        z = noise_sample(self._noise, backend, self._seed, "check", CHECK_ROWS, self.dim)
+        if not bool(backend.xp.isfinite(z.sum())):
+            raise ValueError(_FAULTS[_BAD_NOISE])
+        batch = self._inputs(z, backend.asarray(self._x))
         with self._h.session(stream_key(self._seed, "check", -1)):
             size = whole("batch_size", self._h.batch_size(batch[:2]), 1)
             rows = CHECK_ROWS if size >= CHECK_ROWS else max(size, 2)
@@ -106,7 +116,7 @@ class Sampler:
         totals = backend.counters(size + len(_FAULTS))
         blocks = noise_blocks(noise, backend, self._seed, stage, n, self.dim)
         with self._h.session(stream_key(self._seed, stage, -1)):
-            for z in regrouped(backend, blocks, self._batch):
+            for z in regrouped(backend, blocks, self.batch):
                 z, bins = placing(backend, z, start) if placing else (z, 0)
                 labels = xp.where(xp.isfinite(z.sum()), self._labels(backend, z, x), _BAD_NOISE)
                 slots = labels
@@ -123,8 +133,8 @@ class Sampler:
 
     def _labels(self, backend: Backend, z: Array, x: Array) -> Array:
         inputs, parts = self._inputs(z, x), []
-        for first in range(0, len(z), self._batch):
-            output = answer(self._h, inputs[first : first + self._batch])
+        for first in range(0, len(z), self.batch):
+            output = answer(self._h, inputs[first : first + self.batch])
             if output.shape[1:] != ((self.classes,) if self.classes else ()):
                 raise ValueError(
                     f"the model's output changed its form between batches, to {tuple(output.shape)}"

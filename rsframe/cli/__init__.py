@@ -1,0 +1,56 @@
+"""The `rsframe` command: one thin module per subcommand."""
+
+import sys
+import warnings
+from typing import Any
+
+import click
+from tqdm import tqdm
+
+from rsframe.cli import certify, demo, diagnose, plugins, report, train, verify
+from rsframe.errors import SmoothingWarning
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        """A user's mistake, or a failure of their model, ends in one message."""
+        shown: set[str] = set()
+
+        def show(message: Warning | str, *where: Any, **more: Any) -> None:
+            if str(message) not in shown:
+                shown.add(str(message))
+                tqdm.write(f"Warning: {message}", file=sys.stderr)
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", SmoothingWarning)
+            warnings.showwarning = show
+            try:
+                return super().invoke(ctx)
+            except KeyboardInterrupt:
+                click.echo("\nInterrupted. What was finished is saved.", err=True)
+                ctx.exit(130)
+            except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+                raise
+            except Exception as error:
+                if ctx.params["traceback"]:
+                    raise
+                raise click.ClickException(_message(error)) from error
+
+
+def _message(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, ValueError | TypeError | OSError | ImportError):
+        return str(error)
+    return f"{type(error).__name__}: {error} (rsframe --traceback … shows where)"
+
+
+@click.group(
+    cls=_Commands,
+    commands=[m.command for m in (demo, certify, report, verify, diagnose, train, plugins)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.option("--traceback", is_flag=True, help="Show where an error arose.")
+@click.version_option(package_name="rsframe")
+def main(traceback: bool) -> None:
+    """Certify classifiers by randomized smoothing."""

@@ -1,0 +1,107 @@
+"""`rsframe certify`."""
+
+import inspect
+from typing import Any
+
+import click
+
+import rsframe as rs
+from rsframe.cli import flags as shared
+from rsframe.numerics.validation import norm_order, require_type
+from rsframe.registry import registry
+from rsframe.runs.specs import construct, parse_noise, resolve
+from rsframe.sampling.backends import BackendChoice
+
+
+@click.command("certify")
+@shared.inputs
+@click.option(
+    "--out", required=True, metavar="FILE", help="The run file. An existing one is resumed."
+)
+@click.option(
+    "--probe",
+    multiple=True,
+    metavar="auto|none|NOISE",
+    help="none is the classical certificate; noises may repeat.  [default: auto]",
+)
+@click.option("--n", type=shared.count, metavar="N", help="Queries per input.  [default: 100000]")
+@click.option(
+    "--n0", type=shared.count, metavar="N", help="Queries that pick the class.  [default: 100]"
+)
+@click.option("--alpha", type=float, help="The risk of a false certificate.  [default: 0.001]")
+@click.option("--norm", type=click.Choice(["1", "2", "inf"]), help="[default: 2]")
+@click.option(
+    "--stop-at",
+    type=shared.numbers,
+    metavar="R,…",
+    help="Sample only until these radii are settled.",
+)
+@click.option("--prior", help="Assume a boundary, such as cone:apex=0..2,offset=0.")
+@click.option("--certifier", metavar="NAME[:k=v,…]", help="[default: nc, or ncp with a prior]")
+@shared.querying
+@click.option("--max", type=int, metavar="M", help="Take only inputs below M.")
+@click.option(
+    "--precision", type=click.Choice(["float16", "bfloat16"]), help="Run the model under autocast."
+)
+@click.option("--compile", is_flag=True, help="Run the model through torch.compile.")
+@click.option(
+    "--backend",
+    multiple=True,
+    metavar="[PLUGIN=]NAME",
+    help="Where noise is drawn: numpy, torch:cpu, torch:cuda[:N].",
+)
+@click.option("--workers", type=int, help="Spread the inputs over local processes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Or over a Dask cluster.")
+def command(**flags: Any) -> None:
+    """Certify a data set, and print its table."""
+    certifier, pairs = _certifier(flags), shared.load_data(flags)
+    remote = flags["workers"] is not None or flags["scheduler"] is not None
+    options = {name: flags[name] for name in ("batch", "stochastic", "precision", "compile")}
+    device = "cpu" if remote else flags["device"]
+    h = shared.load_model(flags, noise=certifier.noise, device=device, **options)
+    settings = {
+        name: flags[name] for name in ("out", "seed", "skip", "max", "workers", "scheduler")
+    }
+    click.echo(rs.report(rs.run(certifier, h, pairs, worker_device=flags["device"], **settings)))
+
+
+def _certifier(flags: shared.Flags) -> rs.Certifier:
+    given = {name: flags[name] for name in ("n", "n0", "alpha", "stop_at")} | {
+        "noise": parse_noise(flags["noise"]),
+        "norm": flags["norm"] and norm_order(float(flags["norm"])),
+        "probes": _probes(flags["probe"]),
+        "prior": flags["prior"] and construct(*resolve(flags["prior"], "priors"), flags["prior"]),
+        "backend": _backend(flags["backend"]),
+    }
+    spec = flags["certifier"] or ("ncp" if flags["prior"] else "nc")
+    maker, options = resolve(spec, "certifiers")
+    takes = inspect.signature(maker).parameters
+    for name, value in given.items():
+        flag = "--probe" if name == "probes" else f"--{name.replace('_', '-')}"
+        if value is None or (name, value, name in takes) == ("norm", 2, False):
+            continue
+        if name not in takes:
+            raise ValueError(f"{flag} does not apply to the certifier {spec}")
+        if options.setdefault(name, value) != value:
+            raise ValueError(f"{flag} and the certifier's option {name} disagree")
+    certifier: rs.Certifier = construct(maker, options, f"the certifier {spec}")
+    require_type(spec, certifier, rs.Certifier)
+    return certifier
+
+
+def _probes(specs: tuple[str, ...]) -> str | tuple[rs.Noise, ...] | None:
+    if not {"auto", "none"}.intersection(specs):
+        return tuple(map(parse_noise, specs)) or None
+    if len(set(specs)) > 1:
+        raise ValueError("--probe auto and --probe none each stand alone")
+    return "auto" if specs[0] == "auto" else ()
+
+
+def _backend(specs: tuple[str, ...]) -> BackendChoice:
+    chosen = dict(spec.rpartition("=")[::2] for spec in specs)
+    if len(chosen) < len(specs):
+        raise ValueError("--backend may be given once for each plugin, and once for all others")
+    default = chosen.pop("", None)
+    if not (chosen and default):
+        return chosen or default
+    return dict.fromkeys(set(registry().plugins) - {"core"}, default) | chosen

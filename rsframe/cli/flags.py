@@ -1,0 +1,86 @@
+"""The flags that several commands share, and what they load."""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import click
+
+import rsframe as rs
+from rsframe.numerics.validation import whole
+from rsframe.runs.pairs import Pairs
+
+Command: TypeAlias = Callable[..., None]
+Flags: TypeAlias = dict[str, Any]
+
+
+def numbers(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise ValueError(f"write numbers with commas between them, not {text!r}") from None
+
+
+def count(text: str) -> int:
+    """A whole number, also written 1e5 or 100_000."""
+    return whole("it", float(text), 1)
+
+
+def mean_and_std(text: str) -> tuple[tuple[float, ...], ...]:
+    if text.count("/") != 1:
+        raise ValueError(
+            f"write MEAN/STD, such as 0.5/0.25 or 0.4,0.4,0.4/0.2,0.2,0.2, not {text!r}"
+        )
+    return tuple(numbers(part) for part in text.split("/"))
+
+
+def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+inputs = _together(
+    click.option(
+        "--model",
+        required=True,
+        help="file.py:name[:k=v,…], module:name, *.pt2, *.onnx or hf:name.",
+    ),
+    click.option("--weights", metavar="FILE", help="A state dict, safetensors or a checkpoint."),
+    click.option("--data", required=True, help="*.npz, *.csv, a folder of images or file.py:name."),
+    click.option(
+        "--noise", required=True, help="Such as uniform-ball:sigma=0.5, in the data's units."
+    ),
+    click.option(
+        "--normalize", type=mean_and_std, metavar="MEAN/STD", help="Applied after the noise."
+    ),
+    click.option("--resize", type=int, help="Scale each image's shorter side to this."),
+    click.option("--crop", type=int, help="Then keep the central square of this side."),
+    click.option("--channels", type=int, help="Read images as grey (1) or colour (3)."),
+    click.option("--channels-last", is_flag=True, help="The arrays are (height, width, channels)."),
+    click.option("--label-column", metavar="NAME", help="Of a table.  [default: label]"),
+    click.option("--device", default="auto", help="cpu or cuda[:N].  [default: cuda if present]"),
+    click.option("--seed", type=click.IntRange(0), default=0, show_default=True),
+)
+
+querying = _together(
+    click.option("--skip", type=int, default=1, metavar="K", help="Take the inputs 0, K, 2K, …"),
+    click.option(
+        "--batch",
+        type=click.IntRange(1),
+        help="Inputs per forward pass.  [default: sized to the device]",
+    ),
+    click.option("--stochastic", is_flag=True, help="The model is random by design."),
+)
+
+
+def load_data(flags: Flags) -> Pairs:
+    names = ("resize", "crop", "channels", "channels_last", "label_column")
+    return rs.load_data(flags["data"], **{name: flags[name] for name in names})
+
+
+def load_model(flags: Flags, **options: Any) -> rs.BaseClassifier:
+    shared = {name: flags[name] for name in ("weights", "device", "normalize")}
+    return rs.load_model(flags["model"], **shared | options)

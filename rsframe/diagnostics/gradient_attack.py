@@ -1,0 +1,111 @@
+"""A gradient attack on the smoothed classifier, which limits the perfect radius from above."""
+
+import attrs
+import numpy as np
+import torch
+
+from rsframe.classifier import BaseClassifier, answer
+from rsframe.errors import NotDifferentiable
+from rsframe.noise import Noise
+from rsframe.numerics.intervals import lower_limit
+from rsframe.numerics.types import Array, Floats
+from rsframe.numerics.validation import risk, whole
+from rsframe.sampling.backends import get_backend
+from rsframe.sampling.guards import checked_input
+from rsframe.sampling.smoothed import Smoothed
+from rsframe.sampling.streams import Seed, fixed_seed, noise_sample
+from rsframe.sampling.votes import Sampler
+
+_STRETCHES = (1.02, 1.05, 1.1, 1.2, 1.4, 2.0)
+
+
+@attrs.frozen(eq=False)
+class ClassChange:
+    """A `shift` of the input after which the smoothed class is no longer `label`, with risk `alpha`.
+
+    It proves no robustness, and so has no `radius`: `upper_limit` is what no true radius can exceed.
+    """
+
+    label: int
+    shift: Floats = attrs.field(repr=False)
+    upper_limit: float
+    alpha: float
+
+
+def attack(
+    h: BaseClassifier,
+    noise: Noise,
+    x: Array,
+    *,
+    steps: int = 60,
+    copies: int = 128,
+    n: int = 10_000,
+    alpha: float = 0.001,
+    seed: Seed = None,
+) -> ClassChange | None:
+    """Search for a short ℓ2 shift that changes the class of a smoothed, differentiable torch model.
+
+    Each of the `steps` takes a gradient over `copies` noisy inputs. The class at `x`, and each try
+    at a change, is then settled on `n` fresh votes. `None` if either stays open.
+    """
+    point, seed, alpha = checked_input(x), fixed_seed(seed), risk(alpha)
+    steps, copies = whole("steps", steps, 1), whole("copies", copies, 2)
+    label = Smoothed(h, noise).predict(point, n=n, alpha=alpha / 2, seed=(*seed, 0))
+    if label is None:
+        return None
+    shift = _descend(h, noise, point, label, steps, copies, seed)
+    for k, stretch in enumerate(_STRETCHES, 1):
+        sampler = Sampler(h, noise, point + stretch * shift, (*seed, k))
+        pilot = sampler.votes(noise, max(100, n // 10), "attack/rival")
+        pilot[label] = -1
+        rival, votes = int(pilot.argmax()), sampler.votes(noise, n, "attack/confirm")
+        both = votes[rival] + votes[label]
+        if lower_limit(votes[rival], both, alpha / 2 / len(_STRETCHES)) > 0.5:
+            length = float(np.linalg.norm(stretch * shift))
+            return ClassChange(label, stretch * shift, length, alpha)
+    return None
+
+
+def _descend(
+    h: BaseClassifier,
+    noise: Noise,
+    x: Floats,
+    label: int,
+    steps: int,
+    copies: int,
+    seed: tuple[int, ...],
+) -> Floats:
+    """Turn the shift towards the gradient, while its length hunts for a tie between two classes."""
+    backend, batch = get_backend(h.home), Sampler(h, noise, x, seed).batch
+    direction, length = np.zeros(x.shape), 0.0
+    for step in range(steps):
+        z = noise_sample(noise, backend, seed, f"attack/{step}", copies, x.size)
+        noisy = z.reshape(-1, *x.shape) + backend.asarray(x + length * direction)
+        with h.session(step):
+            lead, slope = _lead(h, torch.as_tensor(noisy), label, batch)
+        settled = step / steps
+        direction -= slope / (np.linalg.norm(slope) or 1) * (0.5 - 0.45 * settled)
+        direction /= np.linalg.norm(direction) or 1
+        # Near a tie, a lead of 1 is worth a little more than one coordinate's noise.
+        size = float(z.std())
+        length = max(0.0, length + lead * max(size, length / 4) * (1 - 0.85 * settled))
+    return length * direction
+
+
+def _lead(h: BaseClassifier, noisy: torch.Tensor, label: int, batch: int) -> tuple[float, Floats]:
+    """The share of votes by which `label` leads, and the slope of a soft version of it."""
+    noisy.requires_grad_()
+    with torch.enable_grad():
+        parts = [answer(h, part) for part in noisy.split(batch)]
+        if not all(isinstance(part, torch.Tensor) and part.requires_grad for part in parts):
+            raise NotDifferentiable("the attack needs a torch model whose scores have gradients")
+        scores = torch.cat(parts).double()
+        top = scores.detach().topk(2).values
+        gap = (top[:, 0] - top[:, 1]).nan_to_num(posinf=1).median().clamp(min=1e-30)
+        floor = top.nan_to_num(neginf=0).min() - 100 * gap  # For masked classes.
+        soft = (2 * scores.clamp(min=floor) / gap).log_softmax(1).logsumexp(0)
+        others = torch.arange(len(soft), device=soft.device) != label
+        (slope,) = torch.autograd.grad(soft[label] - soft[others].max(), noisy)
+    votes = scores.argmax(1).bincount(minlength=len(soft)) / len(scores)
+    lead = float(votes[label] - votes[others].max())
+    return lead, np.nan_to_num(slope.sum(0).double().cpu().numpy())

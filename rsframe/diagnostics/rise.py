@@ -1,0 +1,66 @@
+"""ζ of the paper's Table 1: how often the true class grows likelier under a wider noise."""
+
+from collections.abc import Iterable
+
+import attrs
+
+from rsframe.classifier import BaseClassifier
+from rsframe.noise import Noise, checked_noise
+from rsframe.numerics.types import Array
+from rsframe.numerics.validation import risk, whole
+from rsframe.sampling.votes import Sampler
+
+
+@attrs.frozen
+class Zeta:
+    """Counts over the `correct` inputs: those that the smoothed classifier gets right.
+
+    Where the probability does not change, sampling error alone makes it rise at half of the inputs
+    that are not saturated, and rise significantly at no more than the test's level.
+    """
+
+    correct: int
+    rises: int
+    significant_rises: int
+
+    @property
+    def raw(self) -> float | None:
+        """The share with more votes under the wider noise, as in the paper."""
+        return self.rises / self.correct if self.correct else None
+
+    @property
+    def significant(self) -> float | None:
+        """The share at which Fisher's one-sided exact test finds that rise."""
+        return self.significant_rises / self.correct if self.correct else None
+
+
+def zeta(
+    h: BaseClassifier,
+    pairs: Iterable[tuple[Array, int]],
+    noise: Noise,
+    wider: Noise,
+    *,
+    n: int = 10_000,
+    level: float = 0.01,
+    seed: int = 0,
+) -> Zeta:
+    """ζ from `n` votes under each noise per input. A rise hints that probes can add to the radius.
+
+    Whether an input is classified correctly is decided on further votes, a tenth as many.
+    """
+    from scipy import stats  # It would double the time that `import rsframe` takes.
+
+    n, level, wider = whole("n", n, 1), risk(level), checked_noise("wider", wider)
+    correct = rises = significant = 0
+    for index, (x, label) in enumerate(pairs):
+        sampler = Sampler(h, noise, x, (seed, index))
+        if sampler.votes(noise, max(100, n // 10), "zeta/class").argmax() != int(label):
+            continue
+        near, far = (
+            int(sampler.hits(one, n, f"zeta/{k}", int(label))[0][0])
+            for k, one in enumerate((noise, wider))
+        )
+        correct += 1
+        rises += far > near
+        significant += bool(stats.hypergeom.sf(far - 1, 2 * n, near + far, n) <= level)
+    return Zeta(correct, rises, significant)

@@ -1,0 +1,206 @@
+"""A job on a Dask cluster: the model goes to each worker once, and inputs a few at a time."""
+
+import logging
+import os
+import pickle
+import threading
+import uuid
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import islice
+from typing import Any
+from unittest import mock
+
+import cloudpickle
+import dask
+import distributed
+import torch
+from numpy.typing import NDArray
+
+from rsframe.errors import SmoothingWarning
+from rsframe.numerics.validation import whole
+from rsframe.runs.job import Doer, Job, Task
+from rsframe.runs.models import move
+from rsframe.runs.pairs import Pair
+from rsframe.runs.preflight import Survey
+from rsframe.runs.records import Record
+from rsframe.runs.user_code import loose_modules
+
+_PATIENCE = 10  # Seconds to wait for a scheduler.
+_RESUME = "The finished inputs are safe, and the same command carries on"
+# Seeding and the model's mode are global to a process, whose worker may have several threads.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
+    """The scheduler hands this to every worker, also to those that join or restart later."""
+
+    def __init__(self, job: Job, device: str | None) -> None:
+        modules = loose_modules()
+        for module in modules:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            self._pickled, self._device = cloudpickle.dumps(job), device
+        except (TypeError, pickle.PicklingError) as error:
+            raise TypeError(
+                f"the model and the certifier must pickle to travel: {error}"
+            ) from error
+        finally:
+            for module in modules:
+                cloudpickle.unregister_pickle_by_value(module)
+        self._job: Job | None = None
+
+    def job(self) -> Job:
+        if self._job is None:
+            job = pickle.loads(self._pickled)
+            if self._device:
+                move(job.h, self._device)
+            self._job = job
+        return self._job
+
+
+def _on_worker(name: str, method: str, *arguments: Any) -> tuple[Any, list[str]]:
+    with _ONE_AT_A_TIME, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", SmoothingWarning)
+        result = getattr(distributed.get_worker().plugins[name].job(), method)(*arguments)
+    return result, [str(w.message) for w in caught if w.category is SmoothingWarning]
+
+
+class _Remote:
+    def __init__(self, client: Any, name: str) -> None:
+        self._client, self._name = client, name
+
+    def size(self) -> int:
+        return max(1, len(self._client.nthreads()))
+
+    def header(self, preprocessing: Record, x: NDArray[Any]) -> Record:
+        header: Record = next(self._results("header", [(preprocessing, x)]))
+        return header
+
+    def survey(self, sample: Sequence[Pair]) -> Survey:
+        survey: Survey = next(self._results("survey", [(sample,)]))
+        return survey
+
+    def records(self, tasks: Iterable[Task]) -> Iterator[Record]:
+        return self._results("record", tasks)
+
+    def _results(self, method: str, calls: Iterable[tuple[Any, ...]]) -> Iterator[Any]:
+        calls, flying = iter(calls), set[Any]()
+        while True:
+            with self._watched():
+                room = max(0, 2 * self.size() - len(flying))
+            batch = list(islice(calls, room))
+            if not (batch or flying):
+                return
+            with self._watched():
+                flying |= {self._submit(method, call) for call in batch}
+                with suppress(TimeoutError):
+                    distributed.wait(flying, timeout=2, return_when="FIRST_COMPLETED")
+            # Results come before errors, so that none that has arrived is lost.
+            for future in sorted(
+                (f for f in flying if f.done()), key=lambda f: f.status == "error"
+            ):
+                with self._watched():
+                    result, doubts = future.result()
+                flying.remove(future)
+                for doubt in doubts:
+                    warnings.warn(doubt, SmoothingWarning, 1)
+                yield result
+
+    def _submit(self, method: str, call: tuple[Any, ...]) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # The sample for the survey.
+            return self._client.submit(_on_worker, self._name, method, *call, pure=False)
+
+    @contextmanager
+    def _watched(self) -> Iterator[None]:
+        try:
+            yield
+        except distributed.KilledWorker as error:
+            raise ChildProcessError(
+                f"one input killed several workers in turn, perhaps for lack of memory. {_RESUME}"
+            ) from error
+        except Exception as error:
+            gone = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if gone or self._client.status != "running":
+                raise ConnectionError(f"the Dask scheduler is gone. {_RESUME}") from error
+            raise
+
+
+@contextmanager
+def on_cluster(
+    job: Job, workers: int | None, scheduler: str | None, device: str | None
+) -> Iterator[Doer]:
+    """The job on a new local cluster of `workers`, or on the one at `scheduler`."""
+    if workers is not None and scheduler is not None:
+        raise ValueError("give workers to start a cluster or scheduler to join one, not both")
+    delivery = _Delivery(job, device)
+    with _quiet(), ExitStack() as stack:
+        if scheduler is None:
+            scheduler = stack.enter_context(_local_cluster(whole("workers", workers, 1)))
+        yield stack.enter_context(_joined(scheduler, delivery))
+
+
+@contextmanager
+def _joined(address: str, delivery: _Delivery) -> Iterator[Doer]:
+    name = f"rsframe-{uuid.uuid4().hex}"
+    try:
+        client = distributed.Client(address, timeout=_PATIENCE, set_as_default=False)
+    except OSError as error:
+        raise ConnectionError(f"no Dask scheduler answers at {address}") from error
+    try:
+        if not client.nthreads():
+            warnings.warn(f"waiting for a worker to join {address}", SmoothingWarning, 1)
+        client.register_plugin(delivery, name=name)
+        yield _Remote(client, name)
+    finally:
+        with suppress(Exception):  # The scheduler may be gone.
+            if client.status == "running":
+                client.unregister_worker_plugin(name)
+        with suppress(Exception):
+            client.close(timeout=2)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs a traceback for each lost connection, where one message says enough."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL + 1)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+
+
+@contextmanager
+def _local_cluster(workers: int) -> Iterator[str]:
+    """The address of a new cluster on loopback, whose workers divide the threads and the GPUs."""
+    threads = str(max(1, torch.get_num_threads() // workers))
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    gpus = visible.split(",") if visible else list(map(str, range(torch.cuda.device_count())))
+    common = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
+    options = common | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    places = [{"CUDA_VISIBLE_DEVICES": gpus[k % len(gpus)]} if gpus else {} for k in range(workers)]
+    specs = {
+        k: {"cls": distributed.Nanny, "options": options | {"env": env}}
+        for k, env in enumerate(places)
+    }
+    # These replace Dask's own: one thread, and memory trimmed at once, which slows a forward pass.
+    # Dask writes them into this process's environment, which is given back afterwards.
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), threads)
+    settings = {"distributed.nanny.pre-spawn-environ": limits}
+    with dask.config.set(settings), mock.patch.dict(os.environ):
+        try:
+            cluster = distributed.SpecCluster(
+                specs, {"cls": distributed.Scheduler, "options": common}
+            )
+        except RuntimeError as error:
+            raise ChildProcessError(
+                f"the workers did not start ({error}). A script must call run under "
+                "if __name__ == '__main__'"
+            ) from error
+        with cluster:
+            yield cluster.scheduler_address

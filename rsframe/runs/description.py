@@ -1,0 +1,98 @@
+"""Noises, priors and certifiers as JSON `{name, parameters}`, and back.
+
+A name is looked up among the installed plugins and the classes that the caller hands over. Nothing is
+imported because a description names it.
+"""
+
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+
+from rsframe.certifiers.base import Certifier
+from rsframe.registry import KINDS, registry
+
+_KIND_OF_FIELD = {"prior": "priors", "certifiers": "certifiers"}
+
+
+class MissingClass(ValueError):
+    """A description names a class that is neither installed nor given."""
+
+
+def class_name(kind: type) -> str:
+    """The registered name of exactly this class, or else `file.py:Class`."""
+    if found := registry().registration(kind):
+        return found[1]
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return f"{Path(file).name if file else kind.__module__}:{kind.__name__}"
+
+
+def describe(value: Any) -> Any:
+    """Strict JSON, in which an infinity is the text "inf". A certifier's backend is left out."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, float) and math.isinf(value):
+        return str(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, tuple | list):
+        return [describe(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if attrs.has(type(value)):
+        fields = {f.alias: getattr(value, f.name) for f in attrs.fields(type(value)) if f.init}
+    elif isinstance(value, Certifier):
+        fields = {key: item for key, item in vars(value).items() if not key.startswith("_")}
+    else:
+        raise TypeError(
+            f"a run file cannot store {value!r}: settings must be numbers, text, tuples or attrs "
+            "classes made of those"
+        )
+    if isinstance(value, Certifier):
+        fields.pop("backend", None)
+    return {"name": class_name(type(value)), "parameters": describe(fields)}
+
+
+def rebuild(described: Any, kind: str, classes: Iterable[type] = ()) -> Any:
+    """The value that `describe` was given. `kind` is the hook under which to look first."""
+    if isinstance(described, list):
+        return tuple(rebuild(item, kind, classes) for item in described)
+    if not _is_object(described):
+        return float(described) if described in ("inf", "-inf") else described
+    parameters = {
+        key: rebuild(item, _KIND_OF_FIELD.get(key, "noises"), classes)
+        for key, item in described["parameters"].items()
+    }
+    return _find(described["name"], kind, classes)(**parameters)
+
+
+def _find(name: str, kind: str, classes: Iterable[type]) -> Any:
+    for given in classes:
+        if name.endswith(f":{given.__name__}"):
+            return given
+    for place in (kind, "noises", "priors", "certifiers"):
+        if name in registry().entries[place]:
+            return registry().find(place, name)
+    raise MissingClass(
+        f"the {KINDS[kind]} {name!r} is not installed: install its plugin, or hand over the class "
+        "(--class file.py:Class)"
+    )
+
+
+def _is_object(described: Any) -> bool:
+    return isinstance(described, dict) and described.keys() == {"name", "parameters"}
+
+
+def written(described: Any) -> str:
+    """A description as short text, much as it is written on the command line."""
+    if isinstance(described, list):
+        return f"[{', '.join(map(written, described))}]"
+    if not _is_object(described):
+        return "none" if described is None else str(described)
+    options = described["parameters"].items()
+    text = ",".join(f"{key}={written(item)}" for key, item in options if item is not None)
+    return f"{described['name']}:{text}" if text else str(described["name"])

@@ -1,0 +1,176 @@
+"""The run file, format 1: JSON Lines that are only ever appended to."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import filelock
+
+from rsframe.numerics.validation import norm_order, require, whole
+from rsframe.runs.cohen import read_log
+from rsframe.runs.records import Record
+from rsframe.runs.results import Row, Run
+
+FORMAT = 1
+_OPENING = b'{"format": 1, "versions": {'
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Tally:
+    """A run that grows line by line, and keeps of each only what a report needs."""
+
+    def __init__(self, header: Record) -> None:
+        self.header, self._planned = header, 1
+        self.rows: dict[int, Row] = {}
+        self._assumptions = dict.fromkeys(header["assumptions"])
+        self._norm = norm_order(header["norm"])
+        self._stop_at = None if header["stop_at"] is None else tuple(header["stop_at"])
+
+    def add(self, record: Record) -> Row:
+        prediction = record["prediction"]
+        row = Row(
+            whole("index", record["index"], 0),
+            int(record["label"]),
+            None if prediction is None else int(prediction),
+            float(record["radius"]),
+            int(record["samples"]),
+            float(record["seconds"]),
+            record["digest"],
+            record.get("refuted", False),
+        )
+        require(row.radius >= 0, "radius", "be at least 0", row.radius)
+        require(row.index not in self.rows, "index", "appear only once", row.index)
+        self.rows[row.index], self._planned = row, int(record["planned"])
+        self._assumptions.update(dict.fromkeys(record["assumptions"]))
+        return row
+
+    def run(self, path: Path | None, *, torn: bool = False) -> Run:
+        return Run(
+            name=path.name if path else "run",
+            rows=self.rows.values(),
+            path=path,
+            header=self.header,
+            norm=self._norm,
+            assumptions=tuple(self._assumptions),
+            stop_at=self._stop_at,
+            complete=len(self.rows) >= self._planned and not torn,
+        )
+
+
+class RunFile:
+    """One run file. After a reading, `torn_at` is where a last line that was cut off begins."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.torn_at: int | None = None
+
+    def lines(self) -> Iterator[tuple[int, Any]]:
+        """The number and the content of each whole line, the header first."""
+        self.torn_at, offset, broken = None, 0, 0
+        with self.path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    if broken:
+                        raise ValueError(f"{self.path}: line {broken} is damaged: it is not JSON")
+                    try:
+                        content = json.loads(line)
+                    except ValueError:
+                        if not offset and not _OPENING.startswith(line[: len(_OPENING)]):
+                            raise self._foreign() from None
+                        self.torn_at, broken = offset, number
+                    else:
+                        yield number, content
+                offset += len(line)
+
+    def read(self) -> Tally | None:
+        """All that the file holds; `None` if that is not even a header."""
+        tally = None
+        for number, content in self.lines():
+            if tally is None:
+                self._check_format(content)
+            try:
+                if tally is None:
+                    tally = Tally(content)
+                else:
+                    tally.add(content)
+            except (KeyError, TypeError, ValueError) as error:
+                cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+                raise ValueError(f"{self.path}: line {number} is damaged: {cause}") from error
+        if tally is None and self.torn_at:
+            raise self._foreign()
+        return tally
+
+    def _foreign(self) -> ValueError:
+        return ValueError(f"{self.path} is not a run file: its first line is no rsframe header")
+
+    def _check_format(self, header: Any) -> None:
+        if not isinstance(header, dict) or "format" not in header:
+            raise self._foreign()
+        if header["format"] != FORMAT:
+            raise ValueError(
+                f"{self.path} has format {header['format']!r}, and this rsframe reads format "
+                f"{FORMAT}: upgrade it"
+            )
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out. The system lifts the lock if this process dies."""
+        real = self.path.resolve()
+        if real.is_dir():
+            raise IsADirectoryError(f"out must be a file, but {self.path} is a folder")
+        real.parent.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), timeout=0)
+        try:
+            held = lock.acquire()
+        except filelock.Timeout:
+            raise BlockingIOError(
+                f"{self.path} is locked: another process is already writing this run"
+            ) from None
+        with held:
+            yield
+
+    def mend(self) -> None:
+        """Make the file, just read, end with a whole line."""
+        if self.torn_at is not None:
+            os.truncate(self.path, self.torn_at)
+        if self.path.exists() and self.path.stat().st_size:
+            with self.path.open("rb") as file:
+                file.seek(-1, os.SEEK_END)
+                last = file.read()
+            if last != b"\n":
+                self._write(b"\n")
+
+    def append(self, *records: Record) -> None:
+        """Put lines on the disk before returning."""
+        self._write("".join(json.dumps(one, allow_nan=False) + "\n" for one in records).encode())
+
+    def _write(self, data: bytes) -> None:
+        try:
+            with self.path.open("ab") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise OSError(
+                error.errno,
+                f"cannot write {self.path} ({error.strerror}). The finished inputs are safe, and "
+                "the same command carries on",
+            ) from error
+
+
+def load_run(path: PathLike) -> Run:
+    """Read a run file, or a tab-separated log of Cohen's script. It needs no class and no torch."""
+    file = RunFile(path)
+    with file.path.open("rb") as stream:
+        start = stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip()
+    if start and not start.startswith(b"{"):
+        return read_log(file.path)
+    tally = file.read()
+    if tally is None:
+        raise ValueError(f"{path} is empty: it holds no results")
+    return tally.run(file.path, torn=file.torn_at is not None)

@@ -1,0 +1,45 @@
+"""A CSV table of numbers with a label column."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from rsframe.numerics.types import Floats
+from rsframe.runs.delimited import Table, as_number
+
+_MISSING = ("", "na", "n/a", "nan", "null", "#n/a", "?", "-")
+
+
+def read_csv(path: Path, label_column: str) -> tuple[Floats, list[int], list[str]]:
+    """The features in the file's order, the labels, and the classes' names if labels are text."""
+    lacking = f"has no header with the label column {label_column!r}; name it with --label-column"
+    table = Table(path, label_column, lacking)
+    if table.torn:
+        raise ValueError(f"{path} is cut off: its last line has too few cells")
+    if not table.rows:
+        raise ValueError(f"{path} has a header but no rows")
+    for k, name in enumerate(table.columns):
+        if not name or name.startswith("unnamed:"):
+            raise ValueError(
+                f"{path}: column {k + 1} has no name, like a row index, and would count as a "
+                "feature. Remove it (in pandas: index=False), or name it"
+            )
+    at = table.position(label_column)
+    x = np.array([table.numbers(k) for k in range(len(table.columns)) if k != at]).T
+    return np.ascontiguousarray(x), *_labels(table, at)
+
+
+def _labels(table: Table, at: int) -> tuple[list[int], list[str]]:
+    """Text labels are numbered in sorted order, as scikit-learn numbers them."""
+    cells = [row[at] for _, row in table.rows]
+    if any(not math.isnan(as_number(cell.replace(",", "."))) for cell in cells):
+        return table.integers(at), []
+    spelling: dict[str, str] = {}
+    for row, cell in enumerate(cells):
+        if cell.lower() in _MISSING:
+            raise table.fault(row, at, "name a class")
+        if spelling.setdefault(cell.lower(), cell) != cell:
+            raise table.fault(row, at, f"be spelt {spelling[cell.lower()]!r} as before")
+    numbers = {name: k for k, name in enumerate(sorted(spelling.values()))}
+    return [numbers[cell] for cell in cells], list(numbers)
