@@ -61,6 +61,10 @@ class BaseClassifier(ABC):
         """How many inputs to classify at once. It may query `example`, a batch of two."""
         return max(1, min(4096, 2**20 // int(np.prod(example.shape[1:]))))
 
+    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
+        """`count(range(n))`. A thread-safe model may add it up from parts cut at whole blocks."""
+        return count(range(n))
+
     def settings(self) -> dict[str, Any]:
         """What else changes the answers, such as the precision. It goes into the run file."""
         return {}

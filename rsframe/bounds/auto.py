@@ -14,10 +14,12 @@ from rsframe.derived_noise import Truncated
 from rsframe.evidence import Evidence, Observation
 from rsframe.noise import Noise, RadialNoise, smoothing_law
 from rsframe.numerics.intervals import lower_limit, upper_limit
+from rsframe.numerics.sphere import sphere_cap
 from rsframe.numerics.types import Floats
 
 _LEAST_BUDGET = 400
-_LEAST_GAIN = 1.06  # On a classifier that never errs; real ones gain less, and the pilot costs.
+_LEAST_GAIN_UNERRING = 1.06  # Real classifiers gain less, and the pilot costs.
+_LEAST_GAIN_FLAT = 1.01
 _HEDGE_DEPTHS = (2.5, 1.5, 0.7)
 
 
@@ -95,7 +97,8 @@ def _pilot(auto: Auto, rate: float) -> Pilot:
     found = design(law, lambda t: np.full_like(t, rate), auto.n, auto.alpha)
     probes = auto.noise.candidate_probes(auto.dim) or ([found.probe] if found else [])
     outer = max(float(probe.law(auto.dim).quantile(0.98)) for probe in (auto.noise, *probes))
-    return Pilot(float(law.quantile(0.2)), outer, auto.dim)
+    # A probe for a bounded noise lies near its rim; for others it may lie deep inside.
+    return Pilot(float(law.quantile(0.2 if auto._hedged else 0.01)), outer, auto.dim)
 
 
 @lru_cache(maxsize=64)
@@ -103,5 +106,16 @@ def probes_can_help(noise: Noise, dim: int, n: int, alpha: float) -> bool:
     """Whether a probe could gain enough to pay for a pilot. It is decided before any sampling."""
     if not isinstance(noise, RadialNoise) or dim < 2 or n < _LEAST_BUDGET:
         return False
-    classical = SingleNoise(noise, lower_limit(n, n, alpha), dim, 2).radius()
-    return Auto(noise, dim, n, alpha).ceiling() > _LEAST_GAIN * classical
+    auto, law = Auto(noise, dim, n, alpha), smoothing_law(noise, dim)
+
+    def half_space(t: Floats) -> Floats:
+        return sphere_cap(2 * law.scale / t, dim)
+
+    def classical(error_rate: ErrorRate) -> float:
+        return SingleNoise(noise, auto._expected(noise, error_rate), dim, 2).radius()
+
+    # A probe gains by seeing beyond the noise, or by avoiding the lengths at which errors gather.
+    if auto.ceiling() > _LEAST_GAIN_UNERRING * classical(_no_errors):
+        return True
+    found = design(law, half_space, n, alpha, 1e-3)
+    return found is not None and found.radius > _LEAST_GAIN_FLAT * classical(half_space)

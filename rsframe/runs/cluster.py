@@ -96,7 +96,7 @@ class _Remote:
                 return
             with self._watched():
                 flying |= {self._submit(method, call) for call in batch}
-                with suppress(TimeoutError):
+                with self._client.as_current(), suppress(TimeoutError):
                     distributed.wait(flying, timeout=2, return_when="FIRST_COMPLETED")
             # Results come before errors, so that none that has arrived is lost.
             for future in sorted(

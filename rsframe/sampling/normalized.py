@@ -1,6 +1,6 @@
 """Normalisation inside the classifier, after the noise."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -57,6 +57,9 @@ class Normalized(BaseClassifier):
 
     def batch_size(self, example: Array) -> int:
         return self.h.batch_size(self._normalized(example))
+
+    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
+        return self.h.sum_over(count, n, block)
 
     def convert(self, batch: Array) -> Array:
         return batch

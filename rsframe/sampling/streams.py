@@ -25,14 +25,22 @@ def stream_key(seed: tuple[int, ...], stage: str, block: int) -> int:
     return int.from_bytes(digest, "little")
 
 
-def noise_blocks(
-    noise: Noise, backend: Backend, seed: tuple[int, ...], stage: str, n: int, dim: int
-) -> Iterator[Array]:
-    """`n` rows of noise. The last block is drawn whole and cut, so a larger `n` only adds rows."""
+def block_rows(backend: Backend, dim: int) -> int:
     fits = min(backend.block_size // dim, backend.block_size // 128)
-    rows = 1 << (max(fits, 1).bit_length() - 1)
-    for block, start in enumerate(range(0, n, rows)):
-        yield _block(noise, backend, stream_key(seed, stage, block), rows, dim)[: n - start]
+    return 1 << (max(fits, 1).bit_length() - 1)
+
+
+def noise_blocks(
+    noise: Noise, backend: Backend, seed: tuple[int, ...], stage: str, span: range, dim: int
+) -> Iterator[Array]:
+    """The rows in `span`, which starts with a block.
+
+    The last block is drawn whole and cut, so a larger budget only adds rows.
+    """
+    rows = block_rows(backend, dim)
+    for start in span[::rows]:
+        key = stream_key(seed, stage, start // rows)
+        yield _block(noise, backend, key, rows, dim)[: span.stop - start]
 
 
 def noise_sample(

@@ -1,6 +1,5 @@
 """Noise drawn by torch, in float32, on the CPU or on a CUDA device."""
 
-import math
 from collections import OrderedDict
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from rsframe.backend import Backend, Stream
 from rsframe.numerics.types import Array, Floats
+from rsframe.sampling.host_stream import HostStream
 
 
 def checked_device(name: str) -> torch.device:
@@ -55,39 +55,6 @@ class DeviceStream(Stream):
 
     def constant(self, table: Floats) -> Array:
         return self._backend.constant(table)
-
-
-class HostStream(Stream):
-    """SFC64 bits, shaped by torch's vector kernels: twice as fast as `torch.randn`, whose CPU
-    generator also keeps only 32 bits of its seed and ends its tails at 5.8."""
-
-    xp = array_api_compat.torch
-
-    def __init__(self, key: int) -> None:
-        self.bits: Any = np.random.SFC64(key)
-
-    def normal(self, shape: tuple[int, ...]) -> Array:
-        size = math.prod(shape)
-        words = self.bits.random_raw((size + 1) // 2).view(np.int32)
-        pairs = torch.from_numpy(words).view(2, -1).to(torch.float32)
-        length, angle = pairs[0].abs_(), pairs[1].mul_(math.pi / 2**31)
-        if size and length.min() < 256:
-            # Box–Muller's tails come from the smallest values, where 31 bits are too coarse. A value
-            # in that range is drawn again within it, from 53 bits.
-            rare = length < 256
-            length[rare] = (256 * (1 - self.uniform((int(rare.sum()),), double=True))).float()
-        length.mul_(2.0**-31).log_().mul_(-2).sqrt_()
-        cosine = torch.cos(angle)
-        angle.sin_().mul_(length)
-        length.mul_(cosine)
-        return pairs.view(-1)[:size].view(shape)
-
-    def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
-        generator = np.random.Generator(self.bits)
-        return torch.from_numpy(generator.random(shape, np.float64 if double else np.float32))
-
-    def constant(self, table: Floats) -> Array:
-        return torch.from_numpy(table)
 
 
 class TorchBackend(Backend):

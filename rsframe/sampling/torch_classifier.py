@@ -12,6 +12,7 @@ from torch.overrides import TorchFunctionMode
 from rsframe.classifier import BaseClassifier, shape_error, unwrapped
 from rsframe.numerics.types import Array
 from rsframe.numerics.validation import require, require_type, whole
+from rsframe.sampling.lanes import sum_in_lanes, thread_safe
 from rsframe.sampling.torch_backend import as_tensor
 
 PRECISIONS = {"float16": torch.float16, "bfloat16": torch.bfloat16}
@@ -104,6 +105,14 @@ class TorchClassifier(BaseClassifier):
                 stack.enter_context(torch.autocast(device.type, PRECISIONS[self.precision]))
             yield
 
+    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
+        return sum_in_lanes(count, n, block) if self._in_lanes() else count(range(n))
+
+    def _in_lanes(self) -> bool:
+        plain = not (self.stochastic or self.precision or self.compile)
+        on_cpu = self.placement()[0].type == "cpu" and not torch.is_autocast_enabled("cpu")
+        return plain and on_cpu and type(self) is TorchClassifier and thread_safe(self.model)
+
     def classify(self, batch: Array) -> Any:
         if self.compile and not self._compiled:
             self._compiled.append(torch.compile(self.model))
@@ -137,7 +146,9 @@ class TorchClassifier(BaseClassifier):
             memory = torch.cuda.get_device_properties(example.device).total_memory
             fits = min(memory // 32 // largest, 2**16)
         else:
-            fits = min(6 * 2**20 * max(2, torch.get_num_threads()) // largest, 4096)
+            # An activation should stay in the caches of the threads that share the pass.
+            threads = 1 if self._in_lanes() else max(2, torch.get_num_threads())
+            fits = min(3 * 2**20 * threads // largest, 4096)
             fits = min(fits, max(32, 2**21 // example[0].nbytes))
         plan = _Plan(int(self.batch or 1 << (max(fits, 2).bit_length() - 1)))
         if survey.convolves and example.ndim == 4:

@@ -16,6 +16,7 @@ from rsframe.sampling import backends
 from rsframe.sampling.guards import CHECK_ROWS, check_model, checked_input
 from rsframe.sampling.streams import (
     Seed,
+    block_rows,
     fixed_seed,
     noise_blocks,
     noise_sample,
@@ -112,10 +113,11 @@ class Sampler:
     ) -> Counts:
         """Faults are counted in slots of their own, so that nothing is read until the end."""
         backend = self._backend(noise)
-        xp, x, start = backend.xp, backend.asarray(self._x), 0
-        totals = backend.counters(size + len(_FAULTS))
-        blocks = noise_blocks(noise, backend, self._seed, stage, n, self.dim)
-        with self._h.session(stream_key(self._seed, stage, -1)):
+        xp, x = backend.xp, backend.asarray(self._x)
+
+        def count(span: range) -> Array:
+            totals, start = backend.counters(size + len(_FAULTS)), span.start
+            blocks = noise_blocks(noise, backend, self._seed, stage, span, self.dim)
             for z in regrouped(backend, blocks, self.batch):
                 z, bins = placing(backend, z, start) if placing else (z, 0)
                 labels = xp.where(xp.isfinite(z.sum()), self._labels(backend, z, x), _BAD_NOISE)
@@ -124,6 +126,10 @@ class Sampler:
                     slots = xp.where(labels < 0, labels, 2 * bins + (labels == label) * 1)
                 backend.count(totals, slots + len(_FAULTS))
                 start += len(z)
+            return totals
+
+        with self._h.session(stream_key(self._seed, stage, -1)):
+            totals = self._h.sum_over(count, n, block_rows(backend, self.dim))
         counts: NDArray[Any] = backend.to_numpy(totals)
         for code, fault in sorted(_FAULTS.items()):
             if counts[code + len(_FAULTS)]:
