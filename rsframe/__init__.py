@@ -20,7 +20,7 @@ from rsframe.diagnostics.rise import Zeta, zeta
 from rsframe.errors import ImpossibleEvidence, PriorRefuted, SmoothingWarning
 from rsframe.evidence import Evidence, GridEvidence, Observation
 from rsframe.noise import Noise, RadialNoise
-from rsframe.prior import Member, PriorFamily
+from rsframe.prior import Member, PriorFamily, Ranges
 from rsframe.registry import hookimpl
 from rsframe.runs.data import load_data
 from rsframe.runs.reporting import report
@@ -30,6 +30,7 @@ from rsframe.runs.runner import run
 from rsframe.runs.verification import Verdict, verify
 from rsframe.sampling.normalized import Normalized
 from rsframe.sampling.smoothed import Smoothed
+from rsframe.sampling.streams import Seed
 from rsframe.sampling.votes import count_votes
 
 if TYPE_CHECKING:
@@ -65,8 +66,10 @@ __all__ = [
     "PriorFamily",
     "PriorRefuted",
     "RadialNoise",
+    "Ranges",
     "Row",
     "Run",
+    "Seed",
     "Smoothed",
     "SmoothingWarning",
     "Stream",

@@ -3,13 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from rsframe.boundary import Boundary
 from rsframe.numerics.types import Floats
 from rsframe.numerics.validation import number, require
 
-Ranges = Mapping[str, tuple[float, float]]
+Ranges: TypeAlias = Mapping[str, tuple[float, float]]
+"""A box of parameters: each name's (low, high)."""
 
 
 class Member(NamedTuple):

@@ -11,6 +11,7 @@ from rsframe.numerics.types import Array
 from rsframe.numerics.validation import whole
 
 Seed: TypeAlias = int | tuple[int, ...] | None
+"""`S`, `(S, index)` for that row of a run, or `None` for fresh randomness."""
 
 
 def fixed_seed(seed: Seed) -> tuple[int, ...]:
