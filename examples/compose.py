@@ -1,13 +1,13 @@
-"""NC, NCP and PC of one smoothed classifier: a cone whose tip lies 0.3 ahead of the input."""
+"""NC, NCP and PC of one smoothed classifier: a wedge whose edge lies 0.5 ahead of the input."""
 
 import numpy as np
 
 import rsframe as rs
-from rsframe_cone import Cone, ConePrior
 from rsframe_gaussian import Gaussian
+from rsframe_piecewise import Wedge, WedgePrior
 
-h, x, noise = Cone(theta=1.1, apex=0.3), np.zeros(20), Gaussian(sigma=0.5)
-prior = ConePrior(apex=(0, 1), offset=0)
+h, x, noise = Wedge(theta=0.5, apex=0.5), np.zeros(8), Gaussian(sigma=0.5)
+prior = WedgePrior(apex=(0, 1), offset=0)
 
 certifiers: dict[str, rs.Certifier] = {
     "classical": rs.NC(noise, probes=()),

@@ -22,6 +22,8 @@ class AxialBoundary(Boundary):
     offset from the axis.
     """
 
+    _shaping = ("classify", "position", "sideways")
+
     theta: float
     apex: float
     axis: tuple[float, ...] | None

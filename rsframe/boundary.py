@@ -1,13 +1,13 @@
 """Classifiers whose geometry is known."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from rsframe.backend import on_host
 from rsframe.classifier import BaseClassifier
-from rsframe.noise import Noise, RadialNoise, checked_radial
+from rsframe.noise import Noise, RadialNoise, checked_radial, defined_below
 from rsframe.numerics.types import Array, Floats
 from rsframe.numerics.validation import require
 
@@ -25,6 +25,8 @@ class Boundary(BaseClassifier):
     Define `classify`, `integrate` and `worst_directions`. `classify` gets the arrays of whichever
     backend is in use, so write it with `array_api_compat.array_namespace(batch)`.
     """
+
+    _shaping: ClassVar[tuple[str, ...]] = ("classify",)
 
     @abstractmethod
     def integrate(self, noise: RadialNoise, x: Floats) -> tuple[float, float]:
@@ -50,6 +52,12 @@ class Boundary(BaseClassifier):
 
     def estimate(self, noise: Noise, x: Array) -> tuple[float, float]:
         """`integrate`, for any form of input, with its arguments and its result checked."""
+        for method in self._shaping:
+            if defined_below(type(self), method, "integrate"):
+                raise TypeError(
+                    f"{type(self).__name__} overrides {method} but inherits integrate, which may "
+                    "describe another shape; define integrate in the same class"
+                )
         point = np.asarray(on_host(x), float).ravel()
         require(np.all(np.isfinite(point)), "x", "be finite", x)
         p, error = self.integrate(checked_radial("noise", noise), point)

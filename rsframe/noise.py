@@ -17,14 +17,15 @@ from rsframe.numerics.types import Array, Floats
 from rsframe.numerics.validation import require_type
 
 
-def _depth(cls: type, method: str) -> int:
-    """How far up the inheritance chain `method` is defined."""
-    return next(depth for depth, base in enumerate(cls.__mro__) if method in vars(base))
+def defined_below(cls: type, method: str, other: str) -> bool:
+    """Whether `method` was overridden further down the inheritance chain than `other`."""
+    first = next(vars(base) for base in cls.__mro__ if method in vars(base) or other in vars(base))
+    return other not in first
 
 
 def _refuse_new_sampler(cls: type, other_half: str) -> None:
     inherited = not getattr(getattr(cls, other_half), "__isabstractmethod__", False)
-    if inherited and _depth(cls, "sample") < _depth(cls, other_half):
+    if inherited and defined_below(cls, "sample", other_half):
         raise TypeError(
             f"{cls.__name__} overrides sample but inherits {other_half}, which may describe another "
             f"law; define {other_half} in the same class"
@@ -42,7 +43,7 @@ class Noise(ABC):
         super().__init_subclass__(**options)
         if not hasattr(cls, "log_profile"):
             _refuse_new_sampler(cls, "worst_case")
-            if _depth(cls, "sample") < _depth(cls, "box_radius"):
+            if defined_below(cls, "sample", "box_radius"):
                 cls.box_radius = Noise.box_radius  # type: ignore[method-assign]
 
     @abstractmethod
@@ -75,9 +76,8 @@ class RadialNoise(Noise):
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         _refuse_new_sampler(cls, "log_profile")
-        profile = _depth(cls, "log_profile")
         for method in ("sample", "worst_case", "ball_radius", "breaks", "candidate_probes"):
-            if _depth(cls, method) > profile:
+            if defined_below(cls, "log_profile", method):
                 setattr(cls, method, getattr(RadialNoise, method))
 
     @abstractmethod

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 import torch
-from networks import NETWORKS
 
 import rsframe as rs
+from networks import NETWORKS
 from rsframe_gaussian import Gaussian, GeneralizedGaussian
 from rsframe_uniform import UniformBall
 

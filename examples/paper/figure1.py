@@ -1,9 +1,9 @@
 """Figure 1: what the single-noise certificate leaves unclaimed at the tip of a cone."""
 
 import numpy as np
-from pictures import BLUE, GREEN, GREY, ORANGE, circle, inside, panels, plane, shade
 
 import rsframe as rs
+from pictures import BLUE, GREEN, GREY, ORANGE, circle, inside, panels, plane, shade
 from rsframe_cone import Cone
 from rsframe_uniform import UniformBall
 

@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from pictures import panels
 
 import rsframe as rs
+from pictures import panels
 from rsframe_cone import Cone
 from rsframe_piecewise import Wedge
 from rsframe_uniform import UniformBall

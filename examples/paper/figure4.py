@@ -1,9 +1,9 @@
 """Figure 4: a grid closes in on any boundary, and two balls identify a cone."""
 
 import numpy as np
-from pictures import BLUE, GREEN, GREY, ORANGE, circle, inside, panels, plane, shade
 
 import rsframe as rs
+from pictures import BLUE, GREEN, GREY, ORANGE, circle, inside, panels, plane, shade
 from rsframe_cone import Cone, ConePrior
 from rsframe_uniform import UniformBall, UniformCube
 

@@ -1,10 +1,10 @@
 """The worst classifier in the plane as probes are added, from a linear programme of its own."""
 
 import numpy as np
-from pictures import ORANGE, circle, inside, panels, plane, shade
 from scipy import optimize
 
 import rsframe as rs
+from pictures import ORANGE, circle, inside, panels, plane, shade
 from rsframe.numerics import Floats
 from rsframe_cone import Cone
 from rsframe_gaussian import Gaussian

@@ -1,9 +1,9 @@
 """Theorem 2: the grid certificate converges to the perfect one."""
 
 import numpy as np
-from pictures import panels
 
 import rsframe as rs
+from pictures import panels
 from rsframe_cone import Cone
 from rsframe_uniform import UniformCube
 

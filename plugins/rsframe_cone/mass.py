@@ -56,7 +56,9 @@ def cone_mass(law: RadialLaw, theta: float, depth: float, offset: float) -> tupl
     if offset == 0 or theta == math.pi / 2:
         mass, error = converge(on_axis, 1e-7)
         return mass, error + 3e-12 + 1e-8 * min(mass, 1 - mass)
-    mass, error = converge(off_axis, 2e-5)
+    # Within a narrow cone the integrand is steep, and low orders may agree by chance.
+    extra = 8 if depth > 0 and theta < 0.4 else 0
+    mass, error = converge(lambda order: off_axis(order + extra), 2e-5)
     return mass, error + 3 * _TABLE_ERROR
 
 

@@ -71,9 +71,13 @@ class Auto:
         return noise_based(self.noise, Evidence(self.dim, [seen]), 2).radius()
 
     def _hedges(self, probe: RadialNoise) -> tuple[Truncated, ...]:
+        own, law = self.noise.law(self.dim), probe.law(self.dim)
         if not self._hedged:
-            return ()
-        inside = float(probe.law(self.dim).cdf(self.noise.law(self.dim).support))
+            # A probe far wider than the noise proves nothing once its error passes a small limit.
+            inside = float(law.cdf(own.quantile(0.995)))
+            shares = [inside, math.sqrt(inside)] if inside < 0.3 else [inside]
+            return tuple(Truncated(probe, kept) for kept in shares if 0 < kept < 0.8)
+        inside = float(law.cdf(own.support))
         shares = [inside, *(kept for kept in np.exp(np.negative(_HEDGE_DEPTHS)) if kept > inside)]
         return tuple(Truncated(probe, float(kept)) for kept in shares if 0 < kept < 0.95)
 

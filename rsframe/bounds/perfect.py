@@ -130,6 +130,8 @@ class Perfect(Curve):
         for _ in range(25):
             p, error = self._estimate(*y)
             ahead = [self._estimate(*(y + step))[0] for step in h * np.eye(2)]
+            if not 0 < p < 1:
+                return None
             slope = (special.ndtri(p) - special.ndtri(ahead)) / h
             steepness = float(np.linalg.norm(slope))
             if not 0 < steepness < math.inf:

@@ -10,6 +10,7 @@ from rsframe.derived_noise import Tabulated
 from rsframe.numerics.types import Floats
 
 _BINS = 12
+_TRUST = 10  # The errors that the family of curves is worth in each shell.
 _LEVELS = np.arange(-1.0, 4.6, 0.05)
 _TILTS = {
     0: 0.6,
@@ -56,5 +57,7 @@ class Pilot:
     def error_rate(self, hits: Floats, totals: Floats) -> ErrorRate:
         log_weight = self._log_prior + self._log_right @ hits + self._log_wrong @ (totals - hits)
         mean = special.softmax(log_weight) @ np.exp(self._log_wrong)
+        # Where a shell saw many errors, its own count outweighs the family, which may not fit.
+        mean *= (totals - hits + _TRUST) / (totals * mean + _TRUST)
         scores = special.ndtri(np.clip(mean, 1e-12, 1 - 1e-12))
         return lambda t: special.ndtr(np.interp(t, self._centres, scores))

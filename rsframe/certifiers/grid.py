@@ -92,6 +92,9 @@ class GridNC(Sampled):
     def recompute(self, evidence: Evidence | GridEvidence, conditional: bool) -> Certificate:
         require_type("evidence", evidence, GridEvidence)
         assert isinstance(evidence, GridEvidence)
+        found = evidence.cells, evidence.half_width
+        own = self.cells, (self.noise.box_radius() or 0) + self.reach
+        require(found == own, "the grid's cells and half-width", f"be {own}", found)
         grid = Grid(self.noise.box_radius() or 0, evidence, self.norm)
         # The classical bound is never the larger one, unless the search over shifts is cut short.
         p = max(0.0, grid.at(np.zeros(evidence.dim)) - 1e-12)

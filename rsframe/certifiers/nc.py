@@ -61,6 +61,8 @@ class NC(Sampled):
 
     def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
         sampler, label, errors = self._pick_class(h, x, seed)
+        if sampler.dim == 1:  # Only closed forms hold there, so refuse others before sampling.
+            self.max_radius(1)
         self._warn_if_out_of_reach(sampler.dim)
         draws = self._plan(sampler, label, errors)
         schedule = self._looks(sampler.dim)

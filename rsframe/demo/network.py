@@ -2,6 +2,8 @@
 
 import torch
 
+__all__ = ["fashion_mlp"]
+
 
 def fashion_mlp(hidden: int = 128) -> torch.nn.Module:
     """Logits of ten classes from a 28×28 image in [0, 1], through one hidden layer."""

@@ -7,7 +7,7 @@ import numpy as np
 from rsframe.numerics.radial_law import RadialLaw
 from rsframe.numerics.sphere import sphere_cap
 
-_MARGIN = 1.003  # Covers the quadrature.
+_MARGIN = 1.0001  # Covers the table of the law.
 
 
 class Drift:
@@ -18,7 +18,9 @@ class Drift:
     """
 
     def __init__(self, law: RadialLaw) -> None:
-        radii, weights = law.nodes(7)
+        # A sphere's share in the slab falls with its radius, so each shell is taken at its inner end.
+        radii = law.at_score(np.linspace(-7, 7, 1401))
+        weights = np.diff(law.cdf(radii), append=1.0)
         self._shift = law.scale * 2.0 ** np.append(np.arange(-40, -3, 2), np.arange(-3, 4, 0.25))
         slab = 1 - 2 * sphere_cap(self._shift[:, None] / (2 * radii), law.dim)
         self._moved = (slab @ weights + 3e-12) * _MARGIN

@@ -41,7 +41,7 @@ class Dual:
         relative, absolute = 1e-8 + 1e-13 * law.dim, 1e-12 + 4e-15 * law.dim
         self._most = (1 - low) * (1 + relative) + absolute
         self._least = (1 - high) * (1 - relative) - absolute
-        self._cuts = np.log(np.concatenate([[*p.at_score(_SCORES), *p.breaks] for p in probes]))
+        self._cuts = np.log(np.concatenate([[*p.at_score(_SCORES), *p.landmarks] for p in probes]))
 
     def solve(self, shift: float) -> Fit:
         """The best lower bound found. A value above 1 shows that the ranges are impossible."""

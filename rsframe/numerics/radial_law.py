@@ -94,12 +94,28 @@ class RadialLaw:
         within = np.expm1(rise * np.clip((y - start) / width, 0, 1)) / np.expm1(rise)
         return np.asarray(np.minimum(below + mass * within, 1.0))
 
+    @cached_property
+    def landmarks(self) -> Floats:
+        """The radii, besides quantiles, at which to cut a quadrature: the breaks, and as many more as
+        it takes to resolve separate shells, whose gap a rule between two quantiles would step over."""
+        found, edges = [self.breaks], np.log(np.union1d(self.at_score(_SCORES), self.breaks))
+        start, end = edges[:-1], edges[1:]
+        while 0 < len(start) < 1000:
+            y, weights = gauss_nodes(start, end, 12)
+            summed = np.sum(weights * np.exp(self.log_level(np.exp(y)) + self.dim * y), axis=1)
+            mass = self.cdf(np.exp(end)) - self.cdf(np.exp(start))
+            missed = (np.abs(summed - mass) > 1e-5 * mass + 1e-11) & (end - start > 1e-9)
+            middle = (start + end)[missed] / 2
+            start, end = np.append(start[missed], middle), np.append(middle, end[missed])
+            found.append(np.exp(middle))
+        return np.concatenate(found)
+
     def nodes(self, order: int, cuts: ArrayLike = ()) -> tuple[Floats, Floats]:
         """Radii and weights for a mean over the law, with panels that end at the radii `cuts`.
 
         The outermost 3e-12 of the mass is left out.
         """
-        scores = special.ndtri(self.cdf(np.append(self.breaks, cuts)))
+        scores = special.ndtri(self.cdf(np.append(self.landmarks, cuts)))
         edges = np.union1d(_SCORES, np.clip(scores, _SCORES[0], _SCORES[-1]))
         x, weights = gauss_nodes(edges[:-1], edges[1:], order, clustered=True)
         weights = weights * np.exp(-x * x / 2)

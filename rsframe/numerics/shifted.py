@@ -46,6 +46,7 @@ class Shifted:
         order = np.argsort(radii)
         mass = np.cumsum(np.exp(-(_SCORES[:, None] ** 2 + _SCORES**2) / 2).ravel()[order])
         cuts = [np.interp(special.ndtr(_SCORES[::2]) * mass[-1], mass, radii[order]), [s]]
+        cuts.append(np.hypot(np.setdiff1d(self.law.landmarks, self.law.breaks), s))
         u = np.concatenate([[-1.0], heights[::2], [1.0]])
         for rim in self.law.breaks:
             square = rim**2 - s**2 * (1 - u**2)

@@ -71,7 +71,7 @@ class Job:
             certificate, refuted = error.fallback, True
         self._check(certificate)
         seconds = round(time.perf_counter() - start, 4)
-        own = {"index": index, "label": label, "seconds": seconds, "digest": digest}
+        own = {"index": index, "label": label, "seconds": seconds, "digest": digest, "dim": x.size}
         return own | {"refuted": refuted} | record_of(certificate)
 
     def _check(self, certificate: Certificate) -> None:

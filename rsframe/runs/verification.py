@@ -45,7 +45,8 @@ def verify(run: Run | PathLike, *, classes: Iterable[type] = (), progress: bool 
         raise ValueError(f"{run.name} holds no counts: only a run file can be verified")
     certifier, notes = _certifier(run, classes)
     notes += [] if run.complete else ["The run is unfinished."]
-    notes += [f"It assumes: {assumption}" for assumption in run.assumptions]
+    # From the prior itself, and not from the file's own words about it.
+    notes += [f"It assumes: {assumption}" for assumption in certifier.assumptions()]
     faults = []
     with progress_bar(progress, len(run.rows), "input") as bar:
         for _, record in islice(RunFile(run.path).lines(), 1, len(run.rows) + 1):
@@ -70,10 +71,11 @@ def _certifier(run: Run, classes: tuple[type, ...]) -> tuple[Certifier, list[str
         note = f"The radii were checked as noise-based certificates, since {error}."
         return NC(noise, norm=run.norm), [note]
     stop_at = getattr(certifier, "stop_at", None)
-    stated = noise, run.norm, run.stop_at, run.header["alpha"]
-    own = certifier.noise, norm_of(certifier), stop_at, getattr(certifier, "alpha", None)
+    stated = noise, run.norm, run.stop_at, run.header["alpha"], bool(run.header["assumptions"])
+    alpha, assumes = getattr(certifier, "alpha", None), bool(certifier.assumptions())
+    own = certifier.noise, norm_of(certifier), stop_at, alpha, assumes
     rule = f"be the certifier's {own}"
-    require(stated == own, "the header's noise, norm, stop_at and alpha", rule, stated)
+    require(stated == own, "the header's noise, norm, stop_at, alpha and assumptions", rule, stated)
     return certifier, []
 
 
@@ -92,6 +94,9 @@ def _check(record: Record, header: Record, certifier: Certifier, classes: tuple[
     if isinstance(evidence, Evidence):  # Nested observations share their queries.
         votes = max(seen.n or 0 for seen in evidence.observations)
     require(votes <= record["samples"], "the votes", f"fit in {record['samples']} queries", votes)
+    budget = header["certifier"]["parameters"].get("n")
+    require(votes <= (budget or votes), "the votes", f"fit in n = {budget}", votes)
+    require(evidence.dim == record["dim"], "dim", f"be the input's {record['dim']}", evidence.dim)
     found = certifier.recompute(evidence, bool(record["assumptions"]))
     # A certificate gives away a little of its curve's radius, to allow for other machines.
     proved = found.curve.radius() if found.curve else found.radius

@@ -59,7 +59,7 @@ class Sampler:
     def _check(self) -> tuple[int | None, int]:
         backend = self._backend(self._noise)
         z = noise_sample(self._noise, backend, self._seed, "check", CHECK_ROWS, self.dim)
-        if not bool(backend.xp.isfinite(z.sum())):
+        if not np.isfinite(backend.to_numpy(z.sum())):
             raise ValueError(_FAULTS[_BAD_NOISE])
         batch = self._inputs(z, backend.asarray(self._x))
         with self._h.session(stream_key(self._seed, "check", -1)):

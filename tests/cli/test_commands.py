@@ -1,0 +1,132 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from click.testing import CliRunner
+
+import rsframe as rs
+from helpers import IMAGES, NETWORK, ROOT, WEIGHTS, outcomes, read_lines, write_lines
+from rsframe.cli import main
+from rsframe_uniform import UniformBall
+
+INPUTS = [
+    f"--model={NETWORK}",
+    f"--weights={WEIGHTS}",
+    f"--data={IMAGES}",
+    "--noise=uniform-ball:sigma=0.5",
+]
+CERTIFY = ["certify", *INPUTS, "--n=1e3", "--max=3", "--out=run.jsonl"]
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def rsframe(*arguments, status=0):
+    done = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert done.exit_code == status, done.output
+    return done
+
+
+def test_the_demo_shows_the_gain():
+    table = rsframe("demo", "--max=10", "--n=5000").stdout
+    (line,) = [line for line in table.splitlines() if line.startswith("average radius")]
+    classical, multi_noise = map(float, line.split()[2:])
+    assert multi_noise > 1.5 * classical > 0.5 and "Zalando" in table
+
+
+def test_certify_report_and_verify(tmp_path):
+    assert "average radius" in rsframe(*CERTIFY).stdout
+    h, nc = rs.load_model(NETWORK, weights=WEIGHTS), rs.NC(UniformBall(sigma=0.5), n=1000)
+    assert outcomes(rs.load_run("run.jsonl")) == outcomes(
+        rs.run(nc, h, rs.load_data(IMAGES), max=3)
+    )
+    shown = rsframe("report", "run.jsonl", "--format=json", "--radii=0.5,9", "--plot=a.pdf").stdout
+    assert (
+        json.loads(shown)[0]["certified_accuracy"][1] == 0 and (tmp_path / "a.pdf").stat().st_size
+    )
+    assert "All 3 rows" in rsframe("verify", "run.jsonl").stdout
+    lines = read_lines("run.jsonl")
+    lines[2]["radius"] += 1e-4
+    write_lines(tmp_path / "run.jsonl", lines)
+    assert "Input 1" in rsframe("verify", "run.jsonl", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    "flags, key, value",
+    [
+        (["--probe=none", "--norm=inf"], "norm", "inf"),
+        (["--stop-at=0.5,0.25"], "stop_at", [0.25, 0.5]),
+        (
+            [
+                "--probe=uniform-ball:sigma=0.501",
+                "--probe=uniform-ball:sigma=0.502",
+                "--alpha=0.01",
+            ],
+            "alpha",
+            0.01,
+        ),
+        (["--backend=uniform=numpy", "--backend=torch:cpu"], "backend", "numpy"),
+        ([f"--certifier={ROOT}/examples/dsrs.py:DSRS:alpha=0.02"], "alpha", 0.02),
+        (["--prior=wedge:theta=pi/2,apex=0..9,offset=0", "--max=1"], "norm", 2),
+    ],
+)
+def test_flags_reach_the_run_file(flags, key, value):
+    rsframe(*CERTIFY, *flags)
+    assert read_lines("run.jsonl")[0][key] == value and rs.verify("run.jsonl")
+
+
+@pytest.mark.parametrize(
+    "flag, word",
+    [
+        ("--noise=gausian:sigma=1", "gaussian"),
+        ("--data=absent.npz", "absent.npz"),
+        ("--alpha=0.95", "alpha"),
+        ("--device=cuda:99", "cuda:99"),
+        ("--normalize=1,2/3,4", "normalize"),
+        ("--certifier=pc", "--n does not apply"),
+        ("--backend=gausian=numpy", "gausian"),
+        ("--prior=cone:apex=1", "offset"),
+        ("--out=.", "folder"),
+        ("--skip=0", "skip"),
+    ],
+)
+def test_a_mistake_gives_one_line(flag, word):
+    done = rsframe(*CERTIFY, flag, status=1)
+    assert word in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
+
+
+def test_ctrl_c_then_the_same_command(tmp_path):
+    arguments, out = [*CERTIFY, "--max=100", "--probe=none"], tmp_path / "run.jsonl"
+    process = subprocess.Popen(
+        [sys.executable, "-m", "rsframe", *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    while process.poll() is None and not out.exists():
+        time.sleep(0.002)
+    process.send_signal(signal.SIGINT)
+    assert "Traceback" not in process.communicate()[1] and process.returncode == 130
+    rsframe(*arguments)
+    rsframe(*arguments, "--out=whole.jsonl")
+    assert outcomes(rs.load_run(out)) == outcomes(rs.load_run("whole.jsonl"))
+
+
+def test_train_then_certify_under_another_noise():
+    rsframe("train", *INPUTS, "--noise=gaussian:sigma=0.25", "--epochs=1", "--out=w.pt")
+    assert "Warning: the weights were trained" in rsframe(*CERTIFY, "--weights=w.pt").stderr
+
+
+def test_diagnose_orders_the_three_numbers():
+    shown = rsframe("diagnose", *INPUTS, "--max=2", "--n=2000").stdout
+    classical, multi_noise, limit = map(float, shown.splitlines()[3].split()[3:])
+    assert classical < multi_noise < limit and "ζ" in shown
+
+
+def test_plugins():
+    assert "uniform\n  noises: uniform-ball, uniform-cube" in rsframe("plugins").stdout

@@ -1,0 +1,44 @@
+import numpy as np
+import pytest
+
+import rsframe as rs
+from helpers import IMAGES, NETWORK, WEIGHTS, below, linear
+from rsframe_gaussian import Gaussian
+from rsframe_uniform import UniformBall
+
+
+def test_zeta_counts_rises_over_the_correct_inputs():
+    island = rs.FunctionClassifier(lambda z: (np.linalg.norm(z, axis=1) > 0.5) * 1)
+    pairs = [(np.zeros(2), 1), (np.array([1.6, 0]), 1), (np.array([9.0, 0]), 1), (np.zeros(2), 0)]
+    found = rs.zeta(island, pairs, UniformBall(radius=1), UniformBall(radius=1.5), n=2000)
+    assert found == rs.Zeta(3, 1, 1) and found.raw == pytest.approx(1 / 3)
+
+
+def test_sampling_error_alone_makes_half_rise_but_few_significantly():
+    found = rs.zeta(below(0.5), [(np.zeros(2), 1)] * 200, Gaussian(1.0), Gaussian(1.0), n=1000)
+    assert 0.38 < found.raw < 0.6 and found.significant < 0.04
+
+
+def test_the_attack_finds_a_half_space():
+    found = rs.attack(rs.TorchClassifier(linear(dim=30)), Gaussian(0.5), np.zeros(30), seed=0)
+    assert 1 < found.upper_limit < 1.1 and found.shift[0] > 1 and not hasattr(found, "radius")
+
+
+def test_no_attack_succeeds_inside_a_certified_radius():
+    h, pairs, noise = (
+        rs.load_model(NETWORK, weights=WEIGHTS),
+        rs.load_data(IMAGES),
+        UniformBall(sigma=0.5),
+    )
+    for index in range(6):
+        x = pairs[index][0]
+        certificate, change = (
+            rs.NC(noise, n=10_000).certify(h, x, seed=0),
+            rs.attack(h, noise, x, seed=0),
+        )
+        assert change.label == certificate.label and certificate.radius < change.upper_limit
+
+
+def test_a_model_without_gradients_is_named():
+    with pytest.raises(TypeError, match="gradients"):
+        rs.attack(below(1), Gaussian(0.5), np.zeros(2), seed=0)

@@ -1,0 +1,79 @@
+"""Real Dask clusters, on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import rsframe as rs
+from helpers import below, outcomes, points
+from rsframe_gaussian import Gaussian
+
+NC, PAIRS = rs.NC(Gaussian(0.5), probes=(), n=2000), points(40)
+DYING = """
+import os, pathlib, sibling_edge
+import rsframe as rs
+class Dying(rs.BaseClassifier):
+    def classify(self, batch):
+        mark = pathlib.Path(MARK)
+        if len(batch) == 2000 and batch[:, 0].mean() > 0.2 and not mark.exists():
+            mark.touch()
+            os._exit(9)
+        return (batch[:, 0] < sibling_edge.EDGE) * 1
+"""
+
+
+def run(h, **options):
+    return rs.run(NC, h, PAIRS, progress=False, **options)
+
+
+def test_a_killed_worker_loses_nothing(tmp_path):
+    (tmp_path / "sibling_edge.py").write_text("EDGE = 1\n")
+    (tmp_path / "dying.py").write_text(DYING.replace("MARK", repr(str(tmp_path / "died"))))
+    h, environment = rs.load_model(f"{tmp_path}/dying.py:Dying"), dict(os.environ)
+    for name in ("sibling_edge.py", "dying.py"):  # As on a machine that lacks the user's files.
+        (tmp_path / name).unlink()
+    assert outcomes(run(h, workers=2, out=tmp_path / "run")) == outcomes(run(below(1)))
+    assert (tmp_path / "died").exists() and os.environ == environment
+
+
+@pytest.fixture
+def cluster():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [
+        ["scheduler", "--port", str(port)],
+        ["worker", address, "--no-nanny", "--nthreads", "2"],
+    ]
+    started = [
+        subprocess.Popen([*dask, *command, *local], stderr=subprocess.DEVNULL)
+        for command in commands
+    ]
+    yield address, started[0]
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+@pytest.mark.filterwarnings("ignore:waiting for a worker")
+def test_with_the_scheduler_gone_the_run_stops_and_resumes(tmp_path, cluster):
+    (address, scheduler), out, asked = cluster, tmp_path / "run", []
+
+    class Watched(list):
+        def __getitem__(self, index):
+            if out.exists():
+                asked.append(index - len(out.read_text().splitlines()))
+                if index == 20:
+                    scheduler.kill()
+            return list.__getitem__(self, index)
+
+    h = rs.FunctionClassifier(lambda z: (z[:, 0] < 1) * 1)
+    with pytest.raises(ConnectionError, match="scheduler is gone"):
+        rs.run(NC, h, Watched(PAIRS), out=out, scheduler=address, progress=False)
+    assert max(asked) <= 2 and 15 < len(rs.load_run(out).rows) < 40
+    assert outcomes(run(h, out=out)) == outcomes(run(h))

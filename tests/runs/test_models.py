@@ -1,0 +1,137 @@
+import argparse
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+import safetensors.torch
+import torch
+import transformers
+
+import rsframe as rs
+from helpers import IMAGES, NETWORK, WEIGHTS, linear
+from rsframe.demo.network import fashion_mlp
+from rsframe_gaussian import Gaussian
+
+STATE = torch.load(WEIGHTS)["state_dict"]
+X = rs.load_data(IMAGES)[4][0]
+
+
+def votes(h, x=X):
+    return rs.count_votes(h, Gaussian(0.8), x, 301, backend="numpy").tolist()
+
+
+def expected():
+    model = fashion_mlp()
+    model.load_state_dict(STATE)
+    return votes(rs.TorchClassifier(model))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        STATE,
+        {
+            "epoch": 9,
+            "state_dict": {f"module.{k}": v for k, v in STATE.items()},
+            "best": np.float64(1),
+        },
+        {
+            "model": {k.replace(".", ".module."): v for k, v in STATE.items()},
+            "args": argparse.Namespace(lr=1),
+        },
+    ],
+)
+def test_checkpoints(tmp_path, saved):
+    torch.save(saved, tmp_path / "w.pth.tar")
+    assert votes(rs.load_model(NETWORK, weights=tmp_path / "w.pth.tar")) == expected()
+
+
+def test_safetensors_and_tensors_saved_from_cuda(tmp_path, monkeypatch):
+    safetensors.torch.save_file(STATE, tmp_path / "w.safetensors")
+    with monkeypatch.context() as patch:
+        patch.setattr(torch.serialization, "location_tag", lambda storage: "cuda:3")
+        torch.save(STATE, tmp_path / "w.pt")
+    with zipfile.ZipFile(tmp_path / "w.pt") as archive:
+        assert b"cuda:3" in archive.read("w/data.pkl")
+    for name in ("w.safetensors", "w.pt"):
+        assert votes(rs.load_model(NETWORK, weights=tmp_path / name)) == expected()
+
+
+@pytest.mark.parametrize(
+    "saved, word",
+    [
+        (STATE | {"extra": torch.ones(1)}, "model lacks extra"),
+        ({"1.bias": STATE["1.bias"]}, "file lacks 1.weight"),
+        (STATE | {"1.bias": torch.ones(3)}, r"1.bias \(3,\)"),
+        (fashion_mlp(), "can run code"),
+        (STATE | {"module.1.bias": STATE["1.bias"]}, "twice"),
+        ({"epoch": 3}, "no weights"),
+    ],
+)
+def test_weights_that_do_not_fit(tmp_path, saved, word):
+    torch.save(saved, tmp_path / "w.pt")
+    with pytest.raises(ValueError, match=word):
+        rs.load_model(NETWORK, weights=tmp_path / "w.pt")
+
+
+def test_a_file_with_siblings_and_arguments(tmp_path):
+    (tmp_path / "sibling_width.py").write_text("WIDTH = 5\n")
+    (tmp_path / "json.py").write_text(
+        "import torch, sibling_width\ndef make(out):\n    return torch.nn.Linear(sibling_width.WIDTH, out)\n"
+    )
+    assert rs.load_model(f"{tmp_path}/json.py:make:out=7").model.weight.shape == (7, 5)
+    assert pytest.importorskip("json") is json
+
+
+@pytest.mark.parametrize("dynamic", [None, [{0: torch.export.Dim("batch", max=64)}]])
+def test_an_exported_program(tmp_path, dynamic):
+    model = rs.load_model(NETWORK, weights=WEIGHTS, device="cpu").model.eval()
+    program = torch.export.export(model, (torch.zeros(4, 1, 28, 28),), dynamic_shapes=dynamic)
+    torch.export.save(program, tmp_path / "m.pt2")
+    assert votes(pickle.loads(pickle.dumps(rs.load_model(tmp_path / "m.pt2")))) == expected()
+
+
+@pytest.mark.parametrize("batch", ["batch", 1, 8])
+def test_onnx(tmp_path, batch):
+    model, make = linear(0.3), onnx.helper
+    ends = [
+        make.make_tensor_value_info(n, onnx.TensorProto.FLOAT, [batch, k])
+        for n, k in (("x", 3), ("y", 2))
+    ]
+    tensors = [onnx.numpy_helper.from_array(v.numpy(), k) for k, v in model.state_dict().items()]
+    node = make.make_node("Gemm", ["x", "weight", "bias"], ["y"], transB=1)
+    graph = make.make_graph([node], "linear", ends[:1], ends[1:], tensors)
+    onnx.save(
+        make.make_model(graph, ir_version=9, opset_imports=[make.make_opsetid("", 17)]),
+        tmp_path / "m.onnx",
+    )
+    h = pickle.loads(pickle.dumps(rs.load_model(tmp_path / "m.onnx", batch=50)))
+    assert votes(h, np.zeros(3)) == votes(rs.TorchClassifier(model), np.zeros(3))
+    with pytest.raises(ValueError, match=r"shape \(4,\)"):
+        votes(h, np.zeros(4))
+
+
+def test_hugging_face_normalises_inside(tmp_path):
+    config = transformers.ResNetConfig(embedding_size=4, hidden_sizes=[8], depths=[1], num_labels=3)
+    model = transformers.ResNetForImageClassification(config).eval()
+    model.save_pretrained(tmp_path)
+    settings = {"image_mean": [0.1, 0.2, 0.3], "image_std": [0.5, 0.5, 0.25], "do_normalize": True}
+    (tmp_path / "preprocessor_config.json").write_text(json.dumps(settings))
+    x = torch.rand(2, 3, 16, 16)
+    mean, std = (torch.tensor(settings[key])[:, None, None] for key in ("image_mean", "image_std"))
+    found = rs.load_model(f"hf:{tmp_path}", device="cpu").classify(x).logits
+    assert torch.allclose(found, model((x - mean) / std).logits, atol=1e-5)
+    with pytest.raises(ValueError, match="itself"):
+        rs.load_model(f"hf:{tmp_path}", normalize=(0.5, 0.5))
+
+
+@pytest.mark.parametrize(
+    "name, word", [("m.pt2", "damaged"), ("m.onnx", "not an ONNX"), ("m.pt", "--weights")]
+)
+def test_files_that_are_no_model(tmp_path, name, word):
+    (tmp_path / name).write_text("text")
+    with pytest.raises(ValueError, match=word):
+        rs.load_model(tmp_path / name)

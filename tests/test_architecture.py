@@ -1,0 +1,80 @@
+import ast
+import importlib
+import inspect
+import subprocess
+import sys
+
+import pytest
+
+from helpers import ROOT
+
+LAYERS = [
+    {"numerics"},
+    {"backend", "noise", "derived_noise", "classifier", "boundary", "prior", "axial"}
+    | {"evidence", "certificate", "registry", "errors"},
+    {"sampling", "bounds"},
+    {"certifiers"},
+    {"diagnostics"},
+    {"runs", "testing", "demo"},
+    {"builtin", "__init__"},
+    {"cli", "__main__"},
+]
+PLUGINS = ["rsframe_gaussian", "rsframe_uniform", "rsframe_cone", "rsframe_piecewise"]
+PUBLIC = ["rsframe", "rsframe.numerics", "rsframe.testing", *PLUGINS]
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from ((alias.name, None) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((node.module, alias.name) for alias in node.names)
+
+
+def level(part):
+    (found,) = [k for k, layer in enumerate(LAYERS) if part in layer]
+    return found
+
+
+def test_each_layer_imports_only_from_below():
+    for path in (ROOT / "rsframe").rglob("*.py"):
+        own = path.relative_to(ROOT / "rsframe").parts[0].removesuffix(".py")
+        for module, _ in imports(path):
+            assert not module.startswith("rsframe_"), path
+            if module.startswith("rsframe"):
+                other = [*module.split("."), "__init__"][1]
+                assert level(other) <= level(own), (path, module)
+                assert {own, other} != {"sampling", "bounds"}, (path, module)
+
+
+def test_plugins_and_examples_use_only_public_names():
+    for path in [*(ROOT / "plugins").rglob("*.py"), *(ROOT / "examples").rglob("*.py")]:
+        used = [(m, name) for m, name in imports(path) if m.split(".")[0] == "rsframe" and name]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "rs":
+                used.append(("rsframe", node.attr))
+        for module, name in used:
+            assert name in getattr(importlib.import_module(module), "__all__", ()), (path, name)
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_public_names_have_their_own_docstrings(module):
+    module = importlib.import_module(module)
+    for name in module.__all__:
+        value = getattr(module, name)
+        if inspect.isclass(value) or inspect.isfunction(value):
+            assert value.__doc__, name
+        for key, member in vars(value).items() if inspect.isclass(value) else ():
+            if not key.startswith("_") and isinstance(member, property | classmethod | type(level)):
+                assert inspect.getdoc(getattr(value, key)), (name, key)
+
+
+def test_bounds_help_report_and_verify_need_no_torch():
+    code = """
+import sys
+from rsframe.cli import main
+for arguments in (["--help"], ["certify", "--help"], ["plugins"], ["report", RUN], ["verify", RUN]):
+    main(arguments, standalone_mode=False)
+sys.exit("torch" in sys.modules)
+""".replace("RUN", repr(str(ROOT / "tests/runs/format1/designed.jsonl")))
+    subprocess.run([sys.executable, "-c", code], check=True)

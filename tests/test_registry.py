@@ -1,0 +1,33 @@
+from types import SimpleNamespace
+
+import pytest
+
+import rsframe as rs
+from helpers import Bell
+from rsframe.registry import Registry, registry
+
+
+class Offer:
+    def __init__(self, name):
+        self.name = name
+
+    @rs.hookimpl
+    def rsframe_noises(self):
+        return {self.name: Bell}
+
+
+def test_the_shipped_plugins_come_through_entry_points():
+    assert {"gaussian", "uniform", "cone", "piecewise"} <= set(registry().plugins)
+
+
+def test_a_broken_plugin_harms_no_other():
+    found = Registry([("broken", lambda: SimpleNamespace().load), ("good", lambda: Offer("bell"))])
+    assert found.find("noises", "bell") is Bell
+    with pytest.raises(ValueError, match=r"did you mean 'bell'.*'broken' failed"):
+        found.find("noises", "bel")
+
+
+def test_a_name_claimed_twice_names_both():
+    found = Registry([("one", lambda: Offer("bell")), ("two", lambda: Offer("bell"))])
+    with pytest.raises(ValueError, match="'one' and 'two'"):
+        found.find("noises", "bell")
