@@ -13,7 +13,7 @@ from rsframe.numerics import Array
 
 @attrs.frozen
 class DSRS(rs.Certifier):
-    """Half of `n` and `alpha` go to the noise, and half to a truncation that the first half picks."""
+    """Half of `n` and `alpha` go to the noise, and half to a truncation that it picks."""
 
     noise: rs.RadialNoise
     n: int = 100_000

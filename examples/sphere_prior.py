@@ -46,8 +46,8 @@ class Ball(rs.Boundary):
 class BallPrior(rs.PriorFamily):
     """A ball of radius `size` whose surface lies `gap` away from the input."""
 
-    size: tuple[float, float] = attrs.field(converter=lambda v: rs.PriorFamily.as_range("size", v))
-    gap: tuple[float, float] = attrs.field(converter=lambda v: rs.PriorFamily.as_range("gap", v))
+    size: tuple[float, float] = rs.PriorFamily.parameter()
+    gap: tuple[float, float] = rs.PriorFamily.parameter()
 
     def __attrs_post_init__(self) -> None:
         for name, (low, high) in self.ranges().items():

@@ -15,6 +15,15 @@ from rsframe.numerics.validation import number, require
 from rsframe.prior import Member, PriorFamily, Ranges
 
 
+def _as_direction(values: Any) -> tuple[float, ...] | None:
+    if values is None:
+        return None
+    vector = on_host(values).astype(float).ravel()
+    length = float(np.linalg.norm(vector))
+    require(0 < length < math.inf, "a direction", "be finite and not zero", values)
+    return tuple((vector / length).tolist())
+
+
 class AxialBoundary(Boundary):
     """The points within the angle `theta` of `axis`, seen from a tip at `apex · axis`.
 
@@ -37,14 +46,9 @@ class AxialBoundary(Boundary):
         require(math.isfinite(number("apex", self.apex)), "apex", "be finite", self.apex)
 
     @staticmethod
-    def as_direction(values: Any) -> tuple[float, ...] | None:
-        """A converter for a field that holds a direction: a unit vector, or `None`."""
-        if values is None:
-            return None
-        vector = on_host(values).astype(float).ravel()
-        length = float(np.linalg.norm(vector))
-        require(0 < length < math.inf, "a direction", "be finite and not zero", values)
-        return tuple((vector / length).tolist())
+    def direction() -> Any:
+        """An `attrs` field for a direction: a unit vector, or by default `None`."""
+        return attrs.field(default=None, converter=_as_direction)
 
     @staticmethod
     def unit(direction: tuple[float, ...] | None, default: int, points: Array) -> Array:
@@ -88,10 +92,6 @@ class AxialBoundary(Boundary):
         return [forward, Direction(side / np.linalg.norm(side))]
 
 
-def _range(name: str) -> Any:
-    return lambda value: PriorFamily.as_range(name, value)
-
-
 @attrs.frozen(kw_only=True)
 class AxialPrior(PriorFamily):
     """Convex axial shapes with half-angle `theta`, whose tip lies `apex` ahead along the axis, seen
@@ -99,9 +99,9 @@ class AxialPrior(PriorFamily):
 
     shape: ClassVar[type[Any]]
 
-    theta: tuple[float, float] = attrs.field(default=(0, math.pi / 2), converter=_range("theta"))
-    apex: tuple[float, float] = attrs.field(converter=_range("apex"))
-    offset: tuple[float, float] = attrs.field(converter=_range("offset"))
+    theta: tuple[float, float] = PriorFamily.parameter(default=(0, math.pi / 2))
+    apex: tuple[float, float] = PriorFamily.parameter()
+    offset: tuple[float, float] = PriorFamily.parameter()
 
     def __attrs_post_init__(self) -> None:
         convex = self.theta[0] >= 0 and self.theta[1] <= math.pi / 2
@@ -132,6 +132,7 @@ class AxialPrior(PriorFamily):
             for low, high in (self.theta, self.apex, self.offset)
         )
         return (
-            f"The other classes together form a {self.shape.__name__.lower()} of half-angle {theta}, "
-            f"whose tip lies {apex} ahead along its axis, with the input {offset} off that axis.",
+            f"The other classes together form a {self.shape.__name__.lower()} of half-angle "
+            f"{theta}, whose tip lies {apex} ahead along its axis, with the input {offset} off "
+            "that axis.",
         )

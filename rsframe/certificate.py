@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, Self
 
@@ -16,8 +16,8 @@ from rsframe.numerics.validation import number, require
 class Curve(ABC):
     """A lower bound on a class's probability as a function of the shift. It must pickle.
 
-    `play` is the relative amount by which `radius` may vary between machines. Certificates give that
-    much away, so that a radius recomputed elsewhere is never the smaller one.
+    `play` is the relative amount by which `radius` may vary between machines. Certificates give
+    that much away, so that a radius recomputed elsewhere is never the smaller one.
     """
 
     play: float = 1e-11
@@ -46,6 +46,10 @@ def rounded_down(radius: float, digits: int = 4) -> str:
     return f"{Context(digits, ROUND_FLOOR).create_decimal(Decimal(repr(float(radius)))):f}"
 
 
+def _sentences(values: Iterable[str]) -> tuple[str, ...]:
+    return (values,) if isinstance(values, str) else tuple(values)
+
+
 @attrs.frozen(kw_only=True, repr=False)
 class Certificate:
     """With risk `alpha`, no shift shorter than `radius` changes the smoothed classifier's `label`.
@@ -70,7 +74,7 @@ class Certificate:
     noise: Noise
     norm: float = 2
     evidence: Evidence | GridEvidence | None = None
-    assumptions: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    assumptions: tuple[str, ...] = attrs.field(default=(), converter=_sentences)
     ranges: Mapping[str, tuple[float, float]] = attrs.field(factory=dict, hash=False)
     curve: Curve | None = attrs.field(default=None, eq=False)
 
@@ -94,6 +98,7 @@ class Certificate:
     def __repr__(self) -> str:
         assumed = f", assumptions={self.assumptions}" if self.assumptions else ""
         return (
-            f"Certificate(label={self.label}, radius={rounded_down(self.radius)}, norm={self.norm}, "
-            f"alpha={self.alpha:g}, samples={self.samples}, noise={self.noise}{assumed})"
+            f"Certificate(label={self.label}, radius={rounded_down(self.radius)}, "
+            f"norm={self.norm}, alpha={self.alpha:g}, samples={self.samples}, "
+            f"noise={self.noise}{assumed})"
         )

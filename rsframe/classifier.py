@@ -121,7 +121,7 @@ def unwrapped(output: Any) -> Any:
 
 
 def labels_of(output: Array) -> Array:
-    """Labels from a checked answer, with a code from `FAULTS` where there is none. It never waits."""
+    """Labels from a checked answer, or codes from `FAULTS` in their place. It never waits."""
     xp = array_namespace(output)
     if output.ndim == 1:
         labels = xp.astype(output, xp.int64)

@@ -1,4 +1,4 @@
-"""What sampling learnt about a classifier at one input. Certificates are computed from this alone."""
+"""What sampling learnt about a classifier at one input. Certificates rest on this alone."""
 
 import math
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from rsframe.backend import on_host
 from rsframe.noise import Noise, checked_noise
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.numerics.types import Array
-from rsframe.numerics.validation import number, require, require_type, risk, whole
+from rsframe.numerics.validation import count_field, number, require, require_type, risk, whole
 
 if TYPE_CHECKING:
     from rsframe.boundary import Boundary
@@ -61,6 +61,10 @@ class Observation:
         return max(0.0, self.low - self.error), min(1.0, self.high + self.error)
 
 
+def _label(value: int) -> int:
+    return whole("label", value, 0)
+
+
 def _observations(values: Iterable[Observation]) -> tuple[Observation, ...]:
     return tuple(values)
 
@@ -69,9 +73,9 @@ def _observations(values: Iterable[Observation]) -> tuple[Observation, ...]:
 class Evidence:
     """Observations of the class `label` around one input with `dim` coordinates."""
 
-    dim: int = attrs.field(converter=lambda value: whole("dim", value, 1))
+    dim: int = count_field()
     observations: tuple[Observation, ...] = attrs.field(converter=_observations)
-    label: int = attrs.field(default=1, converter=lambda value: whole("label", value, 0))
+    label: int = attrs.field(default=1, converter=_label)
 
     def __attrs_post_init__(self) -> None:
         require(self.observations, "observations", "hold at least one", self.observations)
@@ -94,7 +98,7 @@ class Evidence:
 
     @property
     def samples(self) -> int:
-        """The counts' total. Nested observations share their queries, and are counted twice here."""
+        """The counts' total. Nested observations share their queries, and count twice."""
         return sum(seen.n or 0 for seen in self.observations)
 
 
@@ -102,7 +106,8 @@ class Evidence:
 class GridEvidence:
     """The votes for `label` in each cell of a grid, out of `n` per cell, in row-major order.
 
-    The grid has `cells` per axis, from −`half_width` to `half_width`. The cells share `alpha` evenly.
+    The grid has `cells` per axis, from −`half_width` to `half_width`. The cells share `alpha`
+    evenly.
     """
 
     dim: int

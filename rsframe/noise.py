@@ -27,8 +27,8 @@ def _refuse_new_sampler(cls: type, other_half: str) -> None:
     inherited = not getattr(getattr(cls, other_half), "__isabstractmethod__", False)
     if inherited and defined_below(cls, "sample", other_half):
         raise TypeError(
-            f"{cls.__name__} overrides sample but inherits {other_half}, which may describe another "
-            f"law; define {other_half} in the same class"
+            f"{cls.__name__} overrides sample but inherits {other_half}, which may describe "
+            f"another law; define {other_half} in the same class"
         )
 
 
@@ -69,8 +69,9 @@ class Noise(ABC):
 class RadialNoise(Noise):
     """A noise whose density depends on the Euclidean length alone.
 
-    Define `log_profile`; the sampler, the bounds, the probes and PC follow from it. The other methods
-    may be overridden by closed forms. A subclass with a new profile loses its parent's closed forms.
+    Define `log_profile`; the sampler, the bounds, the probes and PC follow from it. The other
+    methods may be overridden by closed forms. A subclass with a new profile loses its parent's
+    closed forms.
     """
 
     def __init_subclass__(cls, **options: Any) -> None:

@@ -60,7 +60,7 @@ class Entry(NamedTuple):
 
 
 class Registry:
-    """All that the plugins offer. A plugin that fails is set aside whole, and the rest still work."""
+    """All that the plugins offer. A plugin that fails is set aside whole, and harms no other."""
 
     def __init__(self, plugins: list[tuple[str, Callable[[], object]]]) -> None:
         self.entries: dict[str, dict[str, list[Entry]]] = {k: defaultdict(list) for k in KINDS}

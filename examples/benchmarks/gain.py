@@ -37,7 +37,8 @@ noises: dict[str, rs.RadialNoise] = {
 }
 plotted = []
 print(
-    "| Noise | Certifier | Average radius | Ratio | Accuracy at 0.25, 0.5, 0.75, 1 | Worse | Queries | Seconds |"
+    "| Noise | Certifier | Average radius | Ratio | Accuracy at 0.25, 0.5, 0.75, 1 "
+    "| Worse | Queries | Seconds |"
 )
 print("|---|---|---|---|---|---|---|---|")
 for name, noise in noises.items():

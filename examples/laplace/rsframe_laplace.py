@@ -24,7 +24,7 @@ class Laplace(rs.Noise):
         return self.scale * stream.xp.log((1 - one) / (1 - other))
 
     def worst_case(self, p: float, shift: float, dim: int, norm: float) -> float:
-        """F(F⁻¹(p) − shift), with F the law of one coordinate: a half-space across an axis attains it."""
+        """F(F⁻¹(p) − shift), with F the law of one coordinate. A half-space attains it."""
         require(norm == 1, "norm", "be 1 for Laplace noise (--norm 1)", norm)
         if p in (0, 1):
             return p

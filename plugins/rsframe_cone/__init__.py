@@ -18,9 +18,7 @@ class Cone(rs.AxialBoundary):
 
     theta: float
     apex: float = 0.0
-    axis: tuple[float, ...] | None = attrs.field(
-        default=None, converter=rs.AxialBoundary.as_direction
-    )
+    axis: tuple[float, ...] | None = rs.AxialBoundary.direction()
 
     def sideways(self, points: Array) -> Array:
         axis = self.unit(self.axis, 0, points)

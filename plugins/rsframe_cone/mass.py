@@ -1,8 +1,8 @@
 """The mass of a radial noise inside a cone, by quadrature.
 
-The noise is centred `depth` beyond the tip and `offset` from the axis. Let z₁ run along the axis and
-z₂ away from it. Given |z| and z₂, the cone's surface is a quadratic in z₁, whose law is that of a
-coordinate on a sphere. That leaves an integral over |z| on the axis, and over |z| and z₂ off it.
+The noise is centred `depth` beyond the tip and `offset` from the axis. Let z₁ run along the axis
+and z₂ away from it. Given |z| and z₂, the cone's surface is a quadratic in z₁, whose law is that of
+a coordinate on a sphere. That leaves an integral over |z| on the axis, and over |z| and z₂ off it.
 """
 
 import math
@@ -59,7 +59,7 @@ def cone_mass(law: RadialLaw, theta: float, depth: float, offset: float) -> tupl
     # Within a narrow cone the integrand is steep, and low orders may agree by chance.
     extra = 8 if depth > 0 and theta < 0.4 else 0
     mass, error = converge(lambda order: off_axis(order + extra), 2e-5)
-    return mass, error + 3 * _TABLE_ERROR
+    return mass, error * (3 if extra else 1) + 3 * _TABLE_ERROR
 
 
 def _share(

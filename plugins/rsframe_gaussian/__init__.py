@@ -1,6 +1,7 @@
 """Gaussian and generalized Gaussian noise."""
 
 import math
+from numbers import Real
 
 import attrs
 import numpy as np
@@ -39,7 +40,11 @@ class GeneralizedGaussian(rs.RadialNoise):
     """
 
     sigma: float = attrs.field(validator=positive)
-    k: float = attrs.field(validator=[attrs.validators.ge(0), attrs.validators.lt(math.inf)])
+    k: float
+
+    def __attrs_post_init__(self) -> None:
+        usable = isinstance(self.k, Real) and 0 <= self.k < math.inf
+        require(usable, "k", "be a finite number of at least 0", self.k)
 
     def log_profile(self, radius: Floats, dim: int) -> Floats:
         require(2 * self.k < dim, "k", f"be less than half the dimension {dim}", self.k)

@@ -11,8 +11,6 @@ from rsframe_piecewise.mass import half_space_mass, wedge_mass
 
 __all__ = ["HalfSpace", "Wedge", "WedgePrior"]
 
-_direction = rs.AxialBoundary.as_direction
-
 
 @attrs.frozen
 class HalfSpace(rs.AxialBoundary):
@@ -21,7 +19,7 @@ class HalfSpace(rs.AxialBoundary):
     theta = math.pi / 2
 
     apex: float = 0.0
-    axis: tuple[float, ...] | None = attrs.field(default=None, converter=_direction)
+    axis: tuple[float, ...] | None = rs.AxialBoundary.direction()
 
     def sideways(self, points: Array) -> Array:
         return 0 * points
@@ -40,8 +38,8 @@ class Wedge(rs.AxialBoundary):
 
     theta: float
     apex: float = 0.0
-    axis: tuple[float, ...] | None = attrs.field(default=None, converter=_direction)
-    side: tuple[float, ...] | None = attrs.field(default=None, converter=_direction)
+    axis: tuple[float, ...] | None = rs.AxialBoundary.direction()
+    side: tuple[float, ...] | None = rs.AxialBoundary.direction()
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()

@@ -59,7 +59,7 @@ class _Disc(NamedTuple):
 
 @lru_cache(maxsize=32)
 def _disc(law: RadialLaw) -> _Disc:
-    """The mass with |(z₁, z₂)| ≤ r, which is 1 − E(1 − r²/|z|²)₊^(d/2 − 1), as a spline in log r."""
+    """The mass with |(z₁, z₂)| ≤ r, or 1 − E(1 − r²/|z|²)₊^(d/2 − 1), as a spline in log r."""
     last = float(law.at_score(7.0)) * min(1.0, 8 / math.sqrt(law.dim))
     first = float(law.at_score(-6.0)) * 1e-5 / math.sqrt(law.dim)
     cuts = np.union1d(np.geomspace(first, last, 60), law.at_score(np.arange(-3.0, 7)))

@@ -196,7 +196,7 @@ def require_concentric(noise: Noise, probes: list[Noise]) -> None:
 
 
 def noise_based(noise: Noise, evidence: Evidence, norm: float) -> Curve:
-    """The curve that the evidence proves for smoothing by `noise`. Impossible evidence is refused."""
+    """The curve that the evidence proves for smoothing by `noise`, if it is possible at all."""
     dim, limits = evidence.dim, _merged(evidence)
     require_concentric(noise, list(limits))
     if not isinstance(noise, RadialNoise):

@@ -5,8 +5,8 @@ At one shift, any family of probes acts as a single weight w(t), which proves
     ∫ min(w, q) − (mass of w) · (upper limit on the error rate under w).
 
 A little more w on one sphere gains the share of that sphere on which the shifted noise q exceeds w,
-and costs a price: the error rate there, plus what a finite budget adds. So the best w is the level of
-q at the rim of the cap whose share is that price. Nothing here is a bound; it only chooses.
+and costs a price: the error rate there, plus what a finite budget adds. So the best w is the level
+of q at the rim of the cap whose share is that price. Nothing here is a bound; it only chooses.
 """
 
 from collections.abc import Callable
@@ -44,7 +44,7 @@ def _elevations(dim: int) -> Floats:
 def design(
     law: RadialLaw, error_rate: ErrorRate, n: int, alpha: float, rtol: float = 5e-3
 ) -> Design | None:
-    """The best falling probe for `n` queries and the radius it promises; `None` if there is none."""
+    """The best falling probe for `n` queries and the radius it promises, if there is one."""
     weights: dict[float, tuple[Floats, Floats, Floats]] = {}
 
     def promise(shift: float) -> float:

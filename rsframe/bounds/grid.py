@@ -1,7 +1,7 @@
 """The grid certificate (Theorem 2): the least probability of a shifted cube, from counts per cell.
 
-A cell of volume v with wrong share at most e, of which the cube covers o, gives max(0, o − e·v). The
-infimum over shifts is a branch and bound over boxes of them.
+A cell of volume v with wrong share at most e, of which the cube covers o, gives max(0, o − e·v).
+The infimum over shifts is a branch and bound over boxes of them.
 """
 
 import math
@@ -45,7 +45,7 @@ class Grid(Curve):
         counts, cell = np.unique(seen.hits, return_inverse=True)
         errors = [1 - lower_limit(k, seen.n, share(seen.alpha, len(seen.hits))) for k in counts]
         volume = (seen.half_width / seen.cells / self.box_radius) ** seen.dim
-        return (np.array(errors)[cell] * volume * (1 + 1e-12)).reshape([seen.cells] * seen.dim)
+        return np.reshape(np.array(errors)[cell] * volume * (1 + 1e-12), [seen.cells] * seen.dim)
 
     @property
     def _most_splits(self) -> int:
@@ -55,7 +55,7 @@ class Grid(Curve):
         """The cube's share in each slab of cells, along a new last axis."""
         r, centre = self.box_radius, shifts[..., None]
         covered = np.minimum(self._edges[1:], centre + r) - np.maximum(self._edges[:-1], centre - r)
-        return np.maximum(covered, 0) / (2 * r)
+        return np.asarray(np.maximum(covered, 0) / (2 * r))
 
     def _surplus(self, overlaps: Floats) -> Floats:
         return np.asarray(reduce(np.multiply.outer, overlaps) - self._wrong)
@@ -127,4 +127,4 @@ class Grid(Curve):
 
 
 def _nearest(box: Box) -> Floats:
-    return np.clip(0.0, box[:, 0], box[:, 1])
+    return np.asarray(np.clip(0.0, box[:, 0], box[:, 1]))

@@ -1,8 +1,8 @@
 """The perfect certificate (Definition 4) of a known boundary.
 
-The boundary names at most two directions along which the probability falls, and the worst shift lies
-between them. With one, that is a root search. With two, each arc of directions is bounded at its outer
-corner, which does at least as much harm as any point of the arc.
+The boundary names at most two directions along which the probability falls, and the worst shift
+lies between them. With one, that is a root search. With two, each arc of directions is bounded at
+its outer corner, which does at least as much harm as any point of the arc.
 """
 
 import math
@@ -44,7 +44,7 @@ class Perfect(Curve):
 
     @property
     def _unimodal(self) -> bool:
-        """A log-concave noise gives a convex set a log-concave mass, so a local search is global."""
+        """A log-concave noise gives a convex set a log-concave mass: a local search is global."""
         return self.label == 1 and self.boundary.convex and self.noise.law(self.x.size).log_concave
 
     def _estimate(self, *steps: float) -> tuple[float, float]:
@@ -118,7 +118,7 @@ class Perfect(Curve):
         return nearest * (1 - _RTOL)
 
     def _nearest_by_tangents(self) -> float | None:
-        """The shifts that change the class form a convex set, which lies beyond each of its tangents.
+        """The shifts that change the class form a convex set, beyond each of its tangents.
 
         Newton steps on the normal score find the nearest tangent. `None` if they do not settle.
         """

@@ -33,9 +33,9 @@ def even_in_log(inner: float, outer: float, dim: int) -> Tabulated:
 class Pilot:
     """A noise that spreads its queries from `inner` to `outer`, counted in the shells `radii` cut.
 
-    The estimate is a posterior mean over a family of curves: those of a half-space, whose normal score
-    goes as 1/distance; those tilted either way; and those that end in a cliff. Being a mean, it
-    allows for errors that a small pilot did not happen to see.
+    The estimate is a posterior mean over a family of curves: those of a half-space, whose normal
+    score goes as 1/distance; those tilted either way; and those that end in a cliff. Being a mean,
+    it allows for errors that a small pilot did not happen to see.
     """
 
     def __init__(self, inner: float, outer: float, dim: int) -> None:

@@ -15,7 +15,7 @@ from rsframe.errors import PriorRefuted
 from rsframe.evidence import Evidence
 from rsframe.noise import RadialNoise
 from rsframe.numerics.search import least
-from rsframe.prior import Member, PriorFamily
+from rsframe.prior import Member, PriorFamily, checked_ranges
 
 Box: TypeAlias = tuple[tuple[float, float], ...]
 
@@ -30,9 +30,9 @@ class Members:
 
     def __init__(self, prior: PriorFamily, evidence: Evidence, scale: float) -> None:
         self._prior, self._evidence, self._scale = prior, evidence, scale
-        ranges = prior.ranges()
+        ranges = checked_ranges(prior)
         self.names = list(ranges)
-        self.root: Box = tuple(prior.as_range(name, ranges[name]) for name in self.names)
+        self.root: Box = tuple(ranges.values())
         self._known: dict[Hashable, tuple[float, float]] = {}
         self._splits: dict[Box, list[Box]] = {}
 
@@ -123,7 +123,7 @@ class Members:
         return least([self.root], floor, split, most_splits)
 
     def end(self, axis: int, sign: int, most_splits: int) -> float | None:
-        """A limit on one parameter over the allowed members: the low end for +1, the high for −1."""
+        """A limit on one parameter over the allowed members: the low for +1, the high for −1."""
 
         def split(box: Box, floor: float) -> list[Box] | None:
             inside = not any(any(self.misses(member)) for member in self.bracket(box))

@@ -31,7 +31,7 @@ def first_crossing(at: AtShift, drift: Drift, rtol: float, most_steps: int) -> f
 
 
 def infimum(at: AtShift, below: AtShift, drift: Drift, eps: float, most_splits: int) -> float:
-    """A lower bound on `at` over [0, eps]. `below(s)` is a looser bound that holds on all of [0, s]."""
+    """A lower bound on `at` over [0, eps]. `below(s)` is a looser bound on all of [0, s]."""
     at, below = cache(at), cache(below)
     lowest = at(eps)
 

@@ -16,8 +16,8 @@ from rsframe.sampling.streams import Seed
 class Certifier(ABC):
     """A way to certify smoothing by `noise`. Give it a `noise` attribute and define `certify`.
 
-    Subclasses are `@attrs.frozen`, since a run file stores their fields. Reports and `Best` also read
-    `norm` (2 if absent) and `stop_at` (`None` if absent).
+    Subclasses are `@attrs.frozen`, since a run file stores their fields. Reports and `Best` also
+    read `norm` (2 if absent) and `stop_at` (`None` if absent).
     """
 
     if TYPE_CHECKING:

@@ -14,7 +14,13 @@ from rsframe.classifier import BaseClassifier
 from rsframe.evidence import Evidence, GridEvidence
 from rsframe.noise import Noise
 from rsframe.numerics.types import Array
-from rsframe.numerics.validation import norm_order, number, require, require_type, whole
+from rsframe.numerics.validation import (
+    count_field,
+    norm_order,
+    number,
+    require,
+    require_type,
+)
 from rsframe.sampling.guards import checked_input
 from rsframe.sampling.streams import Seed
 
@@ -39,13 +45,13 @@ class _UnitCell(Noise):
 
 @attrs.frozen
 class GridNC(Sampled):
-    """Theorem 2: cube smoothing of any classifier in low dimension, from votes in each cell of a grid.
+    """Theorem 2: cube smoothing of any classifier in low dimension, from votes in a grid.
 
-    `cells` per axis span the cube widened by `reach`, and what lies beyond counts as the wrong class.
-    The cells share `n` and `alpha` evenly; the other options are NC's.
+    `cells` per axis span the cube widened by `reach`, and what lies beyond counts as the wrong
+    class. The cells share `n` and `alpha` evenly; the other options are NC's.
     """
 
-    cells: int = attrs.field(kw_only=True, converter=lambda value: whole("cells", value, 1))
+    cells: int = count_field(kw_only=True)
     reach: float = attrs.field(kw_only=True)
     norm: float = attrs.field(default=2, kw_only=True, converter=norm_order)
 

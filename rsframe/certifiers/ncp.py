@@ -27,11 +27,12 @@ _INFORMATIVE = 0.03
 
 @attrs.frozen
 class NCP(Sampled):
-    """The least ℓ2 certificate among the members of `prior` that the evidence allows (Definition 6).
+    """The least ℓ2 certificate among the members of `prior` that fit the evidence.
 
-    It is true only if the prior is, and says so in `assumptions`. It is never below NC on the same
-    evidence. `probes="auto"` finds balls that reach the boundary; the other options are NC's.
-    Evidence that fits no member raises `PriorRefuted`, which carries the unconditional certificate.
+    This is Definition 6. It is true only if the prior is, and says so in `assumptions`. It is never
+    below NC on the same evidence. `probes="auto"` finds balls that reach the boundary; the other
+    options are NC's. Evidence that fits no member raises `PriorRefuted`, which carries the
+    unconditional certificate.
     """
 
     prior: PriorFamily

@@ -19,7 +19,7 @@ from rsframe.sampling.streams import Seed
 
 @attrs.frozen
 class PC(Certifier):
-    """The exact ℓ2 certificate (Definition 4) of a `Boundary`. It makes no query and takes no risk."""
+    """The exact ℓ2 certificate (Definition 4) of a `Boundary`, with no query and no risk."""
 
     noise: RadialNoise
 

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -17,7 +17,7 @@ from rsframe.evidence import Evidence
 from rsframe.noise import Noise, checked_noise
 from rsframe.numerics.intervals import lower_limit
 from rsframe.numerics.types import Array
-from rsframe.numerics.validation import require, risk, whole
+from rsframe.numerics.validation import count_field, require, risk
 from rsframe.sampling.backends import BackendChoice, checked_choice
 from rsframe.sampling.streams import Seed
 from rsframe.sampling.votes import Sampler
@@ -34,15 +34,11 @@ def as_probes(value: str | Iterable[Noise]) -> Probes:
     return tuple(checked_noise("each probe", probe) for probe in value)
 
 
-def _count(name: str) -> Callable[[Any], int]:
-    return lambda value: whole(name, value, 1)
-
-
 @attrs.frozen
 class Sampled(Certifier):
     noise: Noise
-    n: int = attrs.field(default=100_000, kw_only=True, converter=_count("n"))
-    n0: int = attrs.field(default=100, kw_only=True, converter=_count("n0"))
+    n: int = count_field(default=100_000, kw_only=True)
+    n0: int = count_field(default=100, kw_only=True)
     alpha: float = attrs.field(default=0.001, kw_only=True, converter=risk)
     backend: BackendChoice = attrs.field(
         default=None, kw_only=True, converter=checked_choice, hash=False

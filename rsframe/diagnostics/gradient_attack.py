@@ -21,9 +21,10 @@ _STRETCHES = (1.02, 1.05, 1.1, 1.2, 1.4, 2.0)
 
 @attrs.frozen(eq=False)
 class ClassChange:
-    """A `shift` of the input after which the smoothed class is no longer `label`, with risk `alpha`.
+    """A `shift` after which the smoothed class is no longer `label`, with risk `alpha`.
 
-    It proves no robustness, and so has no `radius`: `upper_limit` is what no true radius can exceed.
+    It proves no robustness, and so has no `radius`: `upper_limit` is what no true radius can
+    exceed.
     """
 
     label: int
@@ -96,7 +97,7 @@ def _lead(h: BaseClassifier, noisy: torch.Tensor, label: int, batch: int) -> tup
     """The share of votes by which `label` leads, and the slope of a soft version of it."""
     noisy.requires_grad_()
     with torch.enable_grad():
-        parts = [answer(h, part) for part in noisy.split(batch)]
+        parts = [answer(h, part) for part in torch.split(noisy, batch)]
         if not all(isinstance(part, torch.Tensor) and part.requires_grad for part in parts):
             raise NotDifferentiable("the attack needs a torch model whose scores have gradients")
         scores = torch.cat(parts).double()

@@ -18,7 +18,8 @@ class Drift:
     """
 
     def __init__(self, law: RadialLaw) -> None:
-        # A sphere's share in the slab falls with its radius, so each shell is taken at its inner end.
+        # A sphere's share in the slab falls with its radius, so each shell is taken at its inner
+        # end.
         radii = law.at_score(np.linspace(-7, 7, 1401))
         weights = np.diff(law.cdf(radii), append=1.0)
         self._shift = law.scale * 2.0 ** np.append(np.arange(-40, -3, 2), np.arange(-3, 4, 0.25))

@@ -1,6 +1,7 @@
 """The least probability after one shift, given intervals under concentric radial noises.
 
-With eᵢ the error rate under noise qᵢ, w = Σ λᵢ qᵢ and q the shifted smoothing noise, every real λ gives
+With eᵢ the error rate under noise qᵢ, w = Σ λᵢ qᵢ and q the shifted smoothing noise, every real λ
+gives
 
     p ≥ D(λ) = −Σ (λᵢ⁺ max eᵢ − λᵢ⁻ min eᵢ) + ∫ min(w, q).
 
@@ -51,7 +52,8 @@ class Dual:
         for attempt in range(5):
             multipliers, promised = self._fit(shifted, edges, slack, tolerance)
             value, coarse, edges = self._integrate(shifted, edges, multipliers, tolerance)
-            # The table's error in the angle is small whatever λ is; only that in the radius can grow.
+            # The table's error in the angle is small whatever λ is; only that in the radius can
+            # grow.
             promised = promised if self.law.flat else coarse
             if value > best.value:
                 best = Fit(value, multipliers)

@@ -1,8 +1,8 @@
 """The worst case when the smoothing noise and all probes are uniform balls (Proposition 3).
 
-This linear programme is a chain, and a greedy pass solves it. Going outward, each shell puts as much
-wrong class inside the shifted ball as the limits allow, and elsewhere only what they force. A unit
-of wrong class does the same harm in every shell, so nothing is gained by saving it for later.
+This linear programme is a chain, and a greedy pass solves it. Going outward, each shell puts as
+much wrong class inside the shifted ball as the limits allow, and elsewhere only what they force. A
+unit of wrong class does the same harm in every shell, so nothing is gained by saving it for later.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ from rsframe.numerics.types import Floats
 
 
 class NestedBalls:
-    """Smoothing by a ball of radius `own`, with probabilities in [low, high] on balls of `radii`."""
+    """Smoothing by the ball `own`, with probabilities in [low, high] on balls of `radii`."""
 
     def __init__(self, own: float, dim: int, radii: Floats, low: Floats, high: Floats) -> None:
         order = np.argsort(radii)

@@ -55,7 +55,7 @@ class RadialLaw:
         return cls(lambda t: np.where(t <= radius, 0.0, -np.inf), dim, found, flat=True)
 
     def log_level(self, radius: Floats) -> Floats:
-        """The log density at `radius`, scaled so that log |z| has density exp(level + dim·log|z|)."""
+        """The log density there, scaled so that log |z| has density exp(level + dim·log|z|)."""
         return self._profile(radius) - self._log_total
 
     def radius_at_level(self, level: Floats) -> Floats:
@@ -96,8 +96,11 @@ class RadialLaw:
 
     @cached_property
     def landmarks(self) -> Floats:
-        """The radii, besides quantiles, at which to cut a quadrature: the breaks, and as many more as
-        it takes to resolve separate shells, whose gap a rule between two quantiles would step over."""
+        """The radii, besides quantiles, at which to cut a quadrature.
+
+        They are the breaks, and as many more as it takes to resolve separate shells, whose gap a
+        rule between two quantiles would step over.
+        """
         found, edges = [self.breaks], np.log(np.union1d(self.at_score(_SCORES), self.breaks))
         start, end = edges[:-1], edges[1:]
         while 0 < len(start) < 1000:

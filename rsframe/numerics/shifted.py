@@ -1,7 +1,7 @@
 """A shifted radial noise as seen on spheres around the origin.
 
-A point is its radius t and its elevation φ above the plane at right angles to the shift. The shifted
-density rises with φ. All levels are scaled by the sphere's size, so that they stay near 1.
+A point is its radius t and its elevation φ above the plane at right angles to the shift. The
+shifted density rises with φ. All levels are scaled by the sphere's size, so that they stay near 1.
 """
 
 import math
@@ -22,7 +22,9 @@ _MOST_LEVEL = 46.0  # A log; lowering a level only lowers the bound.
 @lru_cache(maxsize=64)
 def _elevations(dim: int, cells: int) -> tuple[Floats, Floats]:
     """Edges of cells in elevation, and the share of the sphere above each edge."""
-    inner = coordinate_at_score(np.linspace(-5.0, 7.5, cells - 1), dim) if cells > 1 else []
+    inner = (
+        coordinate_at_score(np.linspace(-5.0, 7.5, cells - 1), dim) if cells > 1 else np.empty(0)
+    )
     heights = np.concatenate([[-1.0], inner, [1.0]])
     return np.arcsin(heights), sphere_cap(heights, dim)
 
@@ -70,7 +72,7 @@ class Shifted:
             return np.asarray(np.arcsin(np.clip(excess / (2 * t * self.shift + 1e-300), -1, 1)))
 
     def cells(self, t: Floats, log_size: Floats, count: int) -> tuple[Floats, Floats]:
-        """Per sphere, the level in each of `count` cells, and the sphere's share above each edge."""
+        """Per sphere, the level in each of `count` cells, and the share above each edge."""
         edges, above = _elevations(self.dim, 1 if self.law.flat else count)
         rim = self.rim(t, self.law.support)[:, None]
         edges, above = np.maximum(edges, rim), np.minimum(above, sphere_cap(np.sin(rim), self.dim))
@@ -78,14 +80,15 @@ class Shifted:
         return np.maximum.accumulate(levels, axis=1), above
 
     def capped_mass(self, t: Floats, log_size: Floats, cap: Floats, order: int) -> Floats:
-        """Per sphere, the mean of min(`cap`, shifted level). What it leaves out makes it err low."""
+        """Per sphere, the mean of min(`cap`, shifted level). It errs low, by what it omits."""
         start = self.rim(t, self.law.support)
         if self.law.flat:
             level = self.level(t, start, log_size)
             return np.asarray(np.minimum(cap, level) * sphere_cap(np.sin(start), self.dim))
         limit = min(math.pi / 2, 9 / math.sqrt(self.dim - 1))
         start = np.clip(start, -min(limit, 6.5 / math.sqrt(self.dim - 1)), limit)
-        # Any split is safe, since the level only rises beyond it. The best is where it meets the cap.
+        # Any split is safe, since the level only rises beyond it. The best is where it meets the
+        # cap.
         meets = self.law.radius_at_level(np.log(np.maximum(cap, 1e-300)) - log_size)
         split = np.clip(self.rim(t, meets * (1 - 1e-12)), start, limit)
         edges = start[:, None] + (split - start)[:, None] * np.linspace(0, 1, 7)

@@ -32,6 +32,15 @@ def whole(name: str, value: object, least: int) -> int:
     return result
 
 
+def _count(value: float, field: "attrs.Attribute[Any]") -> int:
+    return whole(field.name, value, 1)
+
+
+def count_field(**options: Any) -> Any:
+    """An `attrs` field that holds a whole number of at least 1."""
+    return attrs.field(converter=attrs.Converter(_count, takes_field=True), **options)
+
+
 def positive_number(name: str, value: object) -> float:
     result = number(name, value)
     require(0 < result < math.inf, name, "be positive and finite", value)

@@ -67,7 +67,7 @@ def load_data(
     """A sequence of (x, label), written as on the command line. 8-bit images are divided by 255.
 
     Args:
-        source: a `.npz` with `x` and `y`; a folder with one folder of images per class; a `.csv`; or
+        source: a `.npz` with `x` and `y`; a folder of images per class; a `.csv`; or
             `file.py:name` for a torch `Dataset` or a function that makes one.
         resize: for a folder, the length of the shorter side.
         crop: for a folder, the side of the central square to keep.

@@ -1,7 +1,7 @@
 """Noises, priors and certifiers as JSON `{name, parameters}`, and back.
 
-A name is looked up among the installed plugins and the classes that the caller hands over. Nothing is
-imported because a description names it.
+A name is looked up among the installed plugins and the classes that the caller hands over. Nothing
+is imported because a description names it.
 """
 
 import math

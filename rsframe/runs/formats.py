@@ -24,7 +24,7 @@ from rsframe.sampling.torch_classifier import TorchClassifier
 
 
 def _in_pieces(model: Callable[[Array], Any], batch: Array, least: int, most: int) -> Array:
-    """Run a model that was exported for batches of `least` to `most` inputs, padding with copies."""
+    """Run a model exported for batches of `least` to `most` inputs, padding with copies."""
     xp, outputs = array_namespace(batch), []
     for start in range(0, len(batch), most):
         piece = batch[start : start + most]

@@ -91,8 +91,8 @@ def _classifier(model: Any, options: dict[str, Any]) -> BaseClassifier:
         function = getattr(model, "predict", model)
         if not callable(function):
             raise TypeError(
-                f"the model must be a torch module, a BaseClassifier or a function of NumPy batches, "
-                f"not {type(model).__name__}"
+                f"the model must be a torch module, a BaseClassifier or a function of NumPy "
+                f"batches, not {type(model).__name__}"
             )
         model = FunctionClassifier(function)
     for name in options:

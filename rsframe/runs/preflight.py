@@ -67,8 +67,8 @@ def _about_values(points: list[NDArray[Any]], noise_size: float) -> Iterator[str
     if images and -10 < low < -0.1 and high < 10:
         yield (
             f"the inputs run from {low:.3g} to {high:.3g}, so they look normalised already, and "
-            "sigma and the radii are in those units. For pixel units, give raw inputs and normalise "
-            "inside the classifier (--normalize)"
+            "sigma and the radii are in those units. For pixel units, give raw inputs and "
+            "normalise inside the classifier (--normalize)"
         )
 
 

@@ -103,8 +103,8 @@ def _notes(summaries: Sequence[Summary]) -> list[str]:
         notes += [f"{one.run} is conditional. {assumption}" for assumption in one.assumptions]
         if one.refuted:
             notes.append(
-                f"{one.run}: the evidence refuted the prior at {one.refuted} of {one.points} inputs, "
-                "which have their unconditional radius."
+                f"{one.run}: the evidence refuted the prior at {one.refuted} of {one.points} "
+                "inputs, which have their unconditional radius."
             )
         if one.stop_at is not None:
             radii = ", ".join(f"{radius:.12g}" for radius in one.stop_at)

@@ -1,5 +1,6 @@
 """The results of a run, as reports and scripts read them."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +28,10 @@ class Row(NamedTuple):
         return self.prediction == self.label
 
 
+def _in_order(rows: Iterable[Row]) -> tuple[Row, ...]:
+    return tuple(sorted(rows, key=lambda row: row.index))
+
+
 @attrs.frozen(kw_only=True)
 class Run:
     """The results over a data set. The evidence stays in the file.
@@ -44,7 +49,7 @@ class Run:
 
     name: str
     rows: tuple[Row, ...] = attrs.field(
-        converter=lambda rows: tuple(sorted(rows, key=lambda row: row.index)),
+        converter=_in_order,
         repr=lambda rows: f"<{len(rows)} rows>",
     )
     path: Path | None = None

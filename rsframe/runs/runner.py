@@ -115,6 +115,8 @@ def _prepare(
             lines.append(
                 f"Estimated time for the queries: {about} {datetime.timedelta(0, seconds)}."
             )
+        if names := getattr(pairs, "preprocessing", {}).get("classes"):
+            lines.append(f"The labels are numbered {dict(enumerate(names[:20]))}.")
         if isinstance(certifier, NC):
             most = rounded_down(certifier.max_radius(dim))
             lines.append(f"The largest radius that these settings can certify is {most}.")

@@ -1,4 +1,4 @@
-"""Objects as they are written on the command line: `name:key=value,…` or `file.py:Name:key=value`."""
+"""Objects as the command line writes them: `name:key=value,…` or `file.py:Name:key=value`."""
 
 import ast
 import inspect

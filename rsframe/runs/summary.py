@@ -19,7 +19,7 @@ class Summary:
 
     Attributes:
         points: the number of inputs.
-        certified_accuracy: at each of `radii`, the share of all inputs that are right and certified.
+        certified_accuracy: at each of `radii`, the share of all inputs both right and certified.
         interval: for each, the 95% Clopper–Pearson interval over the choice of inputs.
         best: for each, whether it is the highest among two or more comparable runs.
         average_radius: with wrong predictions and abstentions counted as 0.

@@ -1,6 +1,7 @@
 """A CSV table of numbers with a label column."""
 
 import math
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,10 @@ def read_csv(path: Path, label_column: str) -> tuple[Floats, list[int], list[str
                 "feature. Remove it (in pandas: index=False), or name it"
             )
     at = table.position(label_column)
-    x = np.array([table.numbers(k) for k in range(len(table.columns)) if k != at]).T
+    try:
+        x = np.array([table.numbers(k) for k in range(len(table.columns)) if k != at]).T
+    except ValueError as error:
+        raise ValueError(f"{error}. Every column but the label is an input of the model") from None
     return np.ascontiguousarray(x), *_labels(table, at)
 
 
@@ -37,9 +41,10 @@ def _labels(table: Table, at: int) -> tuple[list[int], list[str]]:
         return table.integers(at), []
     spelling: dict[str, str] = {}
     for row, cell in enumerate(cells):
-        if cell.lower() in _MISSING:
+        key = unicodedata.normalize("NFKC", cell).casefold().rstrip(".,;")
+        if key in _MISSING or not key.isprintable():
             raise table.fault(row, at, "name a class")
-        if spelling.setdefault(cell.lower(), cell) != cell:
-            raise table.fault(row, at, f"be spelt {spelling[cell.lower()]!r} as before")
+        if spelling.setdefault(key, cell) != cell:
+            raise table.fault(row, at, f"be spelt {spelling[key]!a} as before")
     numbers = {name: k for k, name in enumerate(sorted(spelling.values()))}
     return [numbers[cell] for cell in cells], list(numbers)

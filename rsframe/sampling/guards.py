@@ -59,7 +59,7 @@ def check_model(h: BaseClassifier, backend: Backend, batch: Array) -> int | None
     rows = np.resize(alike[::-1], 4 if classes else len(batch) - 1)
     again = ask(rows)[0]
     if classes is None:
-        differs = np.sum(np.bincount(rows, again != first[rows]) > 0) > 1  # One may be a tie.
+        differs = len(set(rows[again != first[rows]])) > 1  # One may be a tie.
     else:
         allowed = share * np.abs(first[np.isfinite(first)]).max()
         differs = again.shape != first[rows].shape or not np.allclose(
@@ -68,7 +68,7 @@ def check_model(h: BaseClassifier, backend: Backend, batch: Array) -> int | None
     if differs:
         raise ValueError(
             "the model's answer for an input changes with the rest of its batch, or from call to "
-            "call. Look for statistics taken over the batch and for dropout that ignores eval mode; "
-            "if it is random by design, declare it stochastic"
+            "call. Look for statistics taken over the batch and for dropout that ignores eval "
+            "mode; if it is random by design, declare it stochastic"
         )
     return classes

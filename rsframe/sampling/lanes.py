@@ -1,7 +1,8 @@
 """Run blocks side by side on the CPU, each on its own threads from the noise to the votes.
 
-Threads inside one operation leave all but one idle while noise is drawn. Lanes do not, but they call
-the model from several threads at once, so they are only for models that are known to allow that.
+Threads inside one operation leave all but one idle while noise is drawn. Lanes do not, but they
+call the model from several threads at once, so they are only for models that are known to allow
+that.
 """
 
 import math

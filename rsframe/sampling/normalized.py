@@ -70,7 +70,7 @@ class Normalized(BaseClassifier):
     def _normalized(self, batch: Array) -> Array:
         key = (str(device(batch)), str(batch.dtype), *batch.shape[1:])
         if key not in self._placed:
-            rule = f"have 1 or {batch.shape[1]} values for inputs of shape {tuple(batch.shape[1:])}"
+            rule = f"have one value, or one per channel of the shape {tuple(batch.shape[1:])}"
             sizes = {len(self.mean), len(self.std)}
             require(sizes <= {1, batch.shape[1]}, "normalize", rule, (self.mean, self.std))
             xp, shape = array_namespace(batch), (-1, *[1] * (batch.ndim - 2))

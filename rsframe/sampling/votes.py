@@ -163,8 +163,8 @@ def count_votes(
 
     For a model that gives labels, the array ends at the largest one seen.
 
-    Calls that differ in `seed`, `n` or `stage` draw independent noise. Give each step of a certifier
-    its own `stage`: votes that chose something must not also bound it.
+    Calls that differ in `seed`, `n` or `stage` draw independent noise. Give each step of a
+    certifier its own `stage`: votes that chose something must not also bound it.
     """
     n = whole("n", n, 1)
     return Sampler(h, noise, x, seed, backend).votes(noise, n, f"votes/{n}/{stage}")

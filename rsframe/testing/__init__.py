@@ -1,7 +1,7 @@
 """Conformance checks for your own classes: one line each in a pytest file.
 
-Each is seeded, takes seconds, and raises `AssertionError` with what is wrong. They can find a fault,
-but cannot prove that there is none.
+Each is seeded, takes seconds, and raises `AssertionError` with what is wrong. They can find a
+fault, but cannot prove that there is none.
 """
 
 from rsframe.testing.certifiers import check_certifier

@@ -47,11 +47,12 @@ class _Plane(Boundary):
 def check_certifier(
     certifier: Certifier, *, dim: int = 3, trials: int | None = None, seed: int = 0
 ) -> None:
-    """Check that it repeats with its seed, counts its queries, and fails no more often than `alpha`.
+    """Check that it repeats with its seed, counts its queries, and fails at most at rate `alpha`.
 
     The classifier is a half-space, or a member of the certifier's `prior`. A trial fails if its
     class, its radius or one of its intervals is false. To make failures visible, fields named
-    `alpha` and `n` are set to 0.1 and at most 2,000. By default there are 200 trials, or 5 under a prior.
+    `alpha` and `n` are set to 0.1 and at most 2,000. By default there are 200 trials, or 5 under a
+    prior.
     """
     with blamed_on(certifier):
         describe(certifier)

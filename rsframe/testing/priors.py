@@ -7,7 +7,7 @@ import numpy as np
 
 from rsframe.bounds.perfect import Perfect
 from rsframe.noise import RadialNoise
-from rsframe.prior import Member, PriorFamily, Ranges
+from rsframe.prior import Member, PriorFamily, Ranges, checked_ranges
 from rsframe.runs.description import describe
 from rsframe.testing.classifiers import check_probability
 from rsframe.testing.common import blamed_on, expect, trial_noises
@@ -25,7 +25,8 @@ def check_prior(
 ) -> None:
     """Check that in random boxes of parameters each member lies between the two of `bracket`.
 
-    Members are compared by their probability and their perfect certificate, under noise of size `sigma`.
+    Members are compared by their probability and their perfect certificate, under noise of size
+    `sigma`.
     """
     rng = np.random.default_rng(seed)
     with blamed_on(prior):
@@ -33,7 +34,7 @@ def check_prior(
         stated = prior.assumptions()
         sentences = not isinstance(stated, str) and all(isinstance(s, str) and s for s in stated)
         expect(stated and sentences, "assumptions must give a tuple of sentences")
-        whole = {name: prior.as_range(name, ends) for name, ends in prior.ranges().items()}
+        whole = checked_ranges(prior)
         for dim in dims:
             noises = trial_noises(sigma, dim)
             for k in range(boxes):
@@ -56,7 +57,7 @@ def _inside(box: Ranges, sigma: float, rng: np.random.Generator, ends: int) -> R
 
 
 def random_member(prior: PriorFamily, dim: int, sigma: float, rng: np.random.Generator) -> Member:
-    whole = {name: prior.as_range(name, ends) for name, ends in prior.ranges().items()}
+    whole = checked_ranges(prior)
     return prior.bracket(_inside(whole, sigma, rng, 1), dim)[0]
 
 

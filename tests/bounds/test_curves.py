@@ -1,4 +1,4 @@
-"""The noise-based bound against closed forms, and against the worst classifier, built by brute force."""
+"""The noise-based bound against closed forms, and the worst classifier by brute force."""
 
 import math
 

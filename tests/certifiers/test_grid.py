@@ -9,7 +9,7 @@ CUBE = UniformCube(radius=1.0)
 
 
 def test_it_converges_to_the_perfect_certificate():
-    """The wrong class is the square |x − 0.9| < 0.3, |y| < 0.3, of which a shifted cube holds all."""
+    """The wrong class is the square |x − 0.9| < 0.3, |y| < 0.3, which a shifted cube can hold."""
     h = rs.FunctionClassifier(lambda z: (np.abs(z - [0.9, 0]).max(axis=1) > 0.3) * 1)
     grids = [rs.GridNC(CUBE, cells=k, reach=0.6, n=1500 * k * k) for k in (4, 32)]
     coarse, fine = (grid.certify(h, np.zeros(2), seed=0).bound(0.5) for grid in grids)

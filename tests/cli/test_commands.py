@@ -87,7 +87,7 @@ def test_flags_reach_the_run_file(flags, key, value):
         ("--data=absent.npz", "absent.npz"),
         ("--alpha=0.95", "alpha"),
         ("--device=cuda:99", "cuda:99"),
-        ("--normalize=1,2/3,4", "normalize"),
+        ("--normalize=1/0", "std"),
         ("--certifier=pc", "--n does not apply"),
         ("--backend=gausian=numpy", "gausian"),
         ("--prior=cone:apex=1", "offset"),

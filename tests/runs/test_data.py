@@ -96,6 +96,7 @@ def test_a_table_as_people_save_it(tmp_path, text):
         (TABLE.replace("a,", ",", 1), "row index"),
         (TABLE.replace(",3", ',"1,234"'), "1,234"),
         (TABLE.replace("cat", "Dog"), "spelt"),
+        (TABLE.replace("cat", "dog."), "spelt"),
         (TABLE.replace("cat", "1"), "dog"),
         (TABLE + "1,cat", "cut off"),
         (TABLE.replace("cat", "é"), "UTF-8"),
@@ -110,7 +111,8 @@ def test_a_doubtful_table_is_named(tmp_path, text, word):
 
 def test_a_dataset_from_a_file(tmp_path):
     (tmp_path / "own_data.py").write_text(
-        "import torch\ndef make(n):\n    return torch.utils.data.TensorDataset(torch.eye(n), torch.arange(n))\n"
+        "import torch\ndef make(n):\n"
+        "    return torch.utils.data.TensorDataset(torch.eye(n), torch.arange(n))\n"
     )
     assert listed(rs.load_data(f"{tmp_path}/own_data.py:make:n=2")) == [([1, 0], 0), ([0, 1], 1)]
     with pytest.raises(ValueError, match="resize applies only"):

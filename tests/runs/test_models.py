@@ -80,7 +80,8 @@ def test_weights_that_do_not_fit(tmp_path, saved, word):
 def test_a_file_with_siblings_and_arguments(tmp_path):
     (tmp_path / "sibling_width.py").write_text("WIDTH = 5\n")
     (tmp_path / "json.py").write_text(
-        "import torch, sibling_width\ndef make(out):\n    return torch.nn.Linear(sibling_width.WIDTH, out)\n"
+        "import torch, sibling_width\ndef make(out):\n"
+        "    return torch.nn.Linear(sibling_width.WIDTH, out)\n"
     )
     assert rs.load_model(f"{tmp_path}/json.py:make:out=7").model.weight.shape == (7, 5)
     assert pytest.importorskip("json") is json

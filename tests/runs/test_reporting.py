@@ -16,7 +16,8 @@ ROWS = [
 ]
 RUN = rs.Run(name="a", rows=ROWS, complete=True)
 BETTER = rs.Run(name="b", rows=[row._replace(radius=2 * row.radius) for row in ROWS], complete=True)
-LOG = "idx\tlabel\tpredict\tradius\tcorrect\ttime\n0\t3\t3\t0.378\t1\t15.4\n20\t7\t-1\t0.0\t0\t0:02:32.5\n"
+LOG = "idx\tlabel\tpredict\tradius\tcorrect\ttime\n"
+LOG += "0\t3\t3\t0.378\t1\t15.4\n20\t7\t-1\t0.0\t0\t0:02:32.5\n"
 
 
 def figures(*runs, radii=(0, 0.25, 0.5)):

@@ -1,4 +1,4 @@
-"""The files in format1/ were written by the first release. They must open for ever: never remake them."""
+"""The first release wrote the files in format1/. They must open for ever: never remake them."""
 
 import attrs
 import pytest
