@@ -10,7 +10,7 @@ import numpy as np
 from array_api_compat import array_namespace
 
 import rsframe as rs
-from rsframe.numerics import Array, Floats, converge, require, sphere_cap
+from rsframe.numerics import Array, Floats, as_range, converge, require, sphere_cap
 
 
 @attrs.frozen
@@ -46,8 +46,8 @@ class Ball(rs.Boundary):
 class BallPrior(rs.PriorFamily):
     """A ball of radius `size` whose surface lies `gap` away from the input."""
 
-    size: tuple[float, float] = rs.PriorFamily.parameter()
-    gap: tuple[float, float] = rs.PriorFamily.parameter()
+    size: tuple[float, float] = attrs.field(converter=as_range)
+    gap: tuple[float, float] = attrs.field(converter=as_range)
 
     def __attrs_post_init__(self) -> None:
         for name, (low, high) in self.ranges().items():

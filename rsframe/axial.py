@@ -8,20 +8,10 @@ import attrs
 import numpy as np
 from array_api_compat import array_namespace, device
 
-from rsframe.backend import on_host
 from rsframe.boundary import Boundary, Direction
 from rsframe.numerics.types import Array, Floats
-from rsframe.numerics.validation import number, require
-from rsframe.prior import Member, PriorFamily, Ranges
-
-
-def _as_direction(values: Any) -> tuple[float, ...] | None:
-    if values is None:
-        return None
-    vector = on_host(values).astype(float).ravel()
-    length = float(np.linalg.norm(vector))
-    require(0 < length < math.inf, "a direction", "be finite and not zero", values)
-    return tuple((vector / length).tolist())
+from rsframe.numerics.validation import as_range, number, require
+from rsframe.prior import Member, PriorFamily, Ranges, checked_ranges
 
 
 class AxialBoundary(Boundary):
@@ -44,11 +34,6 @@ class AxialBoundary(Boundary):
     def __attrs_post_init__(self) -> None:
         require(0 <= number("theta", self.theta) <= math.pi, "theta", "lie in [0, π]", self.theta)
         require(math.isfinite(number("apex", self.apex)), "apex", "be finite", self.apex)
-
-    @staticmethod
-    def direction() -> Any:
-        """An `attrs` field for a direction: a unit vector, or by default `None`."""
-        return attrs.field(default=None, converter=_as_direction)
 
     @staticmethod
     def unit(direction: tuple[float, ...] | None, default: int, points: Array) -> Array:
@@ -99,11 +84,12 @@ class AxialPrior(PriorFamily):
 
     shape: ClassVar[type[Any]]
 
-    theta: tuple[float, float] = PriorFamily.parameter(default=(0, math.pi / 2))
-    apex: tuple[float, float] = PriorFamily.parameter()
-    offset: tuple[float, float] = PriorFamily.parameter()
+    theta: tuple[float, float] = attrs.field(converter=as_range, default=(0, math.pi / 2))
+    apex: tuple[float, float] = attrs.field(converter=as_range)
+    offset: tuple[float, float] = attrs.field(converter=as_range)
 
     def __attrs_post_init__(self) -> None:
+        checked_ranges(self)
         convex = self.theta[0] >= 0 and self.theta[1] <= math.pi / 2
         require(convex, "theta", "lie in [0, π/2]", self.theta)
         require(self.offset[0] >= 0, "offset", "be at least 0", self.offset)

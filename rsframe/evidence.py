@@ -10,7 +10,7 @@ from rsframe.backend import on_host
 from rsframe.noise import Noise, checked_noise
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.numerics.types import Array
-from rsframe.numerics.validation import count_field, number, require, require_type, risk, whole
+from rsframe.numerics.validation import number, require, require_type, risk, whole
 
 if TYPE_CHECKING:
     from rsframe.boundary import Boundary
@@ -61,6 +61,10 @@ class Observation:
         return max(0.0, self.low - self.error), min(1.0, self.high + self.error)
 
 
+def _dim(value: float) -> int:
+    return whole("dim", value, 1)
+
+
 def _label(value: int) -> int:
     return whole("label", value, 0)
 
@@ -73,7 +77,7 @@ def _observations(values: Iterable[Observation]) -> tuple[Observation, ...]:
 class Evidence:
     """Observations of the class `label` around one input with `dim` coordinates."""
 
-    dim: int = count_field()
+    dim: int = attrs.field(converter=_dim)
     observations: tuple[Observation, ...] = attrs.field(converter=_observations)
     label: int = attrs.field(default=1, converter=_label)
 

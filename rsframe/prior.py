@@ -3,13 +3,11 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeAlias
-
-import attrs
+from typing import NamedTuple, TypeAlias
 
 from rsframe.boundary import Boundary
 from rsframe.numerics.types import Floats
-from rsframe.numerics.validation import number, require
+from rsframe.numerics.validation import as_range, require
 
 Ranges: TypeAlias = Mapping[str, tuple[float, float]]
 """A box of parameters: each name's (low, high)."""
@@ -45,23 +43,10 @@ class PriorFamily(ABC):
         """Sentences that state the whole prior."""
         return (f"The other classes together form a member of {self!r}.",)
 
-    @staticmethod
-    def parameter(**options: Any) -> Any:
-        """An `attrs` field that takes a number or a `(low, high)` range, and holds a range."""
-        return attrs.field(converter=attrs.Converter(_of_field, takes_field=True), **options)
-
-
-def _of_field(value: object, field: "attrs.Attribute[Any]") -> tuple[float, float]:
-    return as_range(field.name, value)
-
-
-def as_range(name: str, value: object) -> tuple[float, float]:
-    ends = value if isinstance(value, tuple | list) else (value, value)
-    require(len(ends) == 2, name, "be a number or a (low, high) pair", value)
-    low, high = (number(name, end) for end in ends)
-    require(math.isfinite(low) and low <= high, name, "run up from a finite low end", value)
-    return low, high
-
 
 def checked_ranges(prior: PriorFamily) -> Ranges:
-    return {name: as_range(name, ends) for name, ends in prior.ranges().items()}
+    ranges = {name: as_range(ends) for name, ends in prior.ranges().items()}
+    for name, (low, high) in ranges.items():
+        rule = "run up from a finite low end"
+        require(math.isfinite(low) and low <= high, name, rule, (low, high))
+    return ranges

@@ -3,7 +3,7 @@
 import attrs
 
 import rsframe as rs
-from rsframe.numerics import Array, Floats
+from rsframe.numerics import Array, Floats, as_direction
 from rsframe_cone.mass import cone_mass
 
 __all__ = ["Cone", "ConePrior"]
@@ -18,7 +18,7 @@ class Cone(rs.AxialBoundary):
 
     theta: float
     apex: float = 0.0
-    axis: tuple[float, ...] | None = rs.AxialBoundary.direction()
+    axis: tuple[float, ...] | None = attrs.field(default=None, converter=as_direction)
 
     def sideways(self, points: Array) -> Array:
         axis = self.unit(self.axis, 0, points)

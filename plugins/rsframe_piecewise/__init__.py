@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 import rsframe as rs
-from rsframe.numerics import Array, Floats, require
+from rsframe.numerics import Array, Floats, as_direction, require
 from rsframe_piecewise.mass import half_space_mass, wedge_mass
 
 __all__ = ["HalfSpace", "Wedge", "WedgePrior"]
@@ -19,7 +19,7 @@ class HalfSpace(rs.AxialBoundary):
     theta = math.pi / 2
 
     apex: float = 0.0
-    axis: tuple[float, ...] | None = rs.AxialBoundary.direction()
+    axis: tuple[float, ...] | None = attrs.field(default=None, converter=as_direction)
 
     def sideways(self, points: Array) -> Array:
         return 0 * points
@@ -38,8 +38,8 @@ class Wedge(rs.AxialBoundary):
 
     theta: float
     apex: float = 0.0
-    axis: tuple[float, ...] | None = rs.AxialBoundary.direction()
-    side: tuple[float, ...] | None = rs.AxialBoundary.direction()
+    axis: tuple[float, ...] | None = attrs.field(default=None, converter=as_direction)
+    side: tuple[float, ...] | None = attrs.field(default=None, converter=as_direction)
 
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()

@@ -15,11 +15,11 @@ from rsframe.evidence import Evidence, GridEvidence
 from rsframe.noise import Noise
 from rsframe.numerics.types import Array
 from rsframe.numerics.validation import (
-    count_field,
     norm_order,
     number,
     require,
     require_type,
+    whole,
 )
 from rsframe.sampling.guards import checked_input
 from rsframe.sampling.streams import Seed
@@ -43,6 +43,10 @@ class _UnitCell(Noise):
         return self.like.origin()
 
 
+def _cells(value: float) -> int:
+    return whole("cells", value, 1)
+
+
 @attrs.frozen
 class GridNC(Sampled):
     """Theorem 2: cube smoothing of any classifier in low dimension, from votes in a grid.
@@ -51,7 +55,7 @@ class GridNC(Sampled):
     class. The cells share `n` and `alpha` evenly; the other options are NC's.
     """
 
-    cells: int = count_field(kw_only=True)
+    cells: int = attrs.field(kw_only=True, converter=_cells)
     reach: float = attrs.field(kw_only=True)
     norm: float = attrs.field(default=2, kw_only=True, converter=norm_order)
 

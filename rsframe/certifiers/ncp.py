@@ -17,7 +17,7 @@ from rsframe.evidence import Evidence, GridEvidence
 from rsframe.noise import Noise, checked_radial
 from rsframe.numerics.types import Array
 from rsframe.numerics.validation import require, require_type
-from rsframe.prior import PriorFamily
+from rsframe.prior import PriorFamily, checked_ranges
 from rsframe.sampling.streams import Seed
 from rsframe.sampling.votes import Sampler
 
@@ -41,6 +41,7 @@ class NCP(Sampled):
     def __attrs_post_init__(self) -> None:
         checked_radial("noise", self.noise)
         require_type("prior", self.prior, PriorFamily)
+        checked_ranges(self.prior)
         require(self.assumptions(), "the prior's assumptions", "be stated", self.assumptions())
         for probe in () if self.probes == "auto" else self.probes:
             checked_radial("each probe", probe)

@@ -17,7 +17,7 @@ from rsframe.evidence import Evidence
 from rsframe.noise import Noise, checked_noise
 from rsframe.numerics.intervals import lower_limit
 from rsframe.numerics.types import Array
-from rsframe.numerics.validation import count_field, require, risk
+from rsframe.numerics.validation import require, risk, whole
 from rsframe.sampling.backends import BackendChoice, checked_choice
 from rsframe.sampling.streams import Seed
 from rsframe.sampling.votes import Sampler
@@ -34,11 +34,19 @@ def as_probes(value: str | Iterable[Noise]) -> Probes:
     return tuple(checked_noise("each probe", probe) for probe in value)
 
 
+def _n(value: float) -> int:
+    return whole("n", value, 1)
+
+
+def _n0(value: float) -> int:
+    return whole("n0", value, 1)
+
+
 @attrs.frozen
 class Sampled(Certifier):
     noise: Noise
-    n: int = count_field(default=100_000, kw_only=True)
-    n0: int = count_field(default=100, kw_only=True)
+    n: int = attrs.field(converter=_n, default=100_000, kw_only=True)
+    n0: int = attrs.field(converter=_n0, default=100, kw_only=True)
     alpha: float = attrs.field(default=0.001, kw_only=True, converter=risk)
     backend: BackendChoice = attrs.field(
         default=None, kw_only=True, converter=checked_choice, hash=False

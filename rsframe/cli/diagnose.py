@@ -49,7 +49,8 @@ def command(**flags: Any) -> None:
                 change = rs.attack(h, noise, x, seed=seed, **budget) if attacking else None
             except NotDifferentiable as error:
                 attacking, notes = False, [f"There are no upper limits: {error}."]
-            prediction = next((one.label for one in found if one.label is not None), "abstains")
+            classes = [one.label for one in found] + ([change.label] if change else [])
+            prediction = next((one for one in classes if one is not None), "abstains")
             radii = [rounded_down(one.radius) for one in found]
             grid.append([str(index), str(label), str(prediction), *radii, _rounded_up(change)])
             bar.update()

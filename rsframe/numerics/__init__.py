@@ -4,12 +4,14 @@ from rsframe.numerics.quadrature import converge, gauss_panels
 from rsframe.numerics.radial_law import RadialLaw
 from rsframe.numerics.sphere import ball_cap, coordinate_at_score, sphere_cap
 from rsframe.numerics.types import Array, Floats
-from rsframe.numerics.validation import positive, require
+from rsframe.numerics.validation import as_direction, as_range, positive, require
 
 __all__ = [
     "Array",
     "Floats",
     "RadialLaw",
+    "as_direction",
+    "as_range",
     "ball_cap",
     "converge",
     "coordinate_at_score",

@@ -1,10 +1,13 @@
 """Argument checks whose messages name the parameter, the rule and the value."""
 
 import math
+from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
 
 import attrs
+import numpy as np
+from numpy.typing import ArrayLike
 
 
 def require(holds: object, name: str, rule: str, value: object) -> None:
@@ -32,13 +35,22 @@ def whole(name: str, value: object, least: int) -> int:
     return result
 
 
-def _count(value: float, field: "attrs.Attribute[Any]") -> int:
-    return whole(field.name, value, 1)
+def as_range(value: float | Sequence[float]) -> tuple[float, float]:
+    """An `attrs` converter for a prior's parameter: a number, or a `(low, high)` pair."""
+    ends = value if isinstance(value, tuple | list) else (value, value)
+    require(len(ends) == 2, "a prior's parameter", "be a number or a (low, high) pair", value)
+    low, high = (number("a prior's parameter", end) for end in ends)
+    return low, high
 
 
-def count_field(**options: Any) -> Any:
-    """An `attrs` field that holds a whole number of at least 1."""
-    return attrs.field(converter=attrs.Converter(_count, takes_field=True), **options)
+def as_direction(values: ArrayLike | None) -> tuple[float, ...] | None:
+    """An `attrs` converter for a direction: a unit vector, or `None`."""
+    if values is None:
+        return None
+    vector = np.asarray(values, float).ravel()
+    length = float(np.linalg.norm(vector))
+    require(0 < length < math.inf, "a direction", "be finite and not zero", values)
+    return tuple((vector / length).tolist())
 
 
 def positive_number(name: str, value: object) -> float:

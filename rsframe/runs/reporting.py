@@ -70,7 +70,7 @@ def _percent(share: float | None, interval: tuple[float, float] | None = None) -
 def _best_name(group: Sequence[Summary], summaries: Sequence[Summary]) -> str:
     name = "best"
     if len(group) < len(summaries):
-        name += " of " + ", ".join(one.run for one in group)
+        name += " of runs " + ", ".join(str(summaries.index(one) + 1) for one in group)
     flags = ["conditional"] if group[0].assumptions else []
     flags += [] if all(one.same_inputs for one in group) else ["different inputs"]
     return f"{name} ({', '.join(flags)})" if flags else name

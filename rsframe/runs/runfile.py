@@ -121,8 +121,8 @@ class RunFile:
     def locked(self) -> Iterator[None]:
         """Keep other writers out. The system lifts the lock if this process dies."""
         real = self.path.resolve()
-        if real.is_dir():
-            raise IsADirectoryError(f"out must be a file, but {self.path} is a folder")
+        if real.exists() and not real.is_file():
+            raise ValueError(f"out must be a plain file, but {self.path} is a folder or a device")
         real.parent.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), timeout=0)
         try:
