@@ -19,7 +19,8 @@ class Stopping:
     def __init__(
         self, noise: Noise, norm: float, radii: Sequence[float], last_look: tuple[int, float]
     ) -> None:
-        self._noise, self._norm, self._radii = noise, norm, radii
+        self._noise, self._norm = noise, norm
+        self._radii = [max(radius, 1e-30) for radius in radii]  # At 0, to certify is to predict.
         self._n, self._alpha = last_look
 
     def settled(self, evidence: Evidence, total: int, alpha: float) -> bool:

@@ -1,5 +1,6 @@
 """The noise-based certificate."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from functools import lru_cache
@@ -18,7 +19,7 @@ from rsframe.errors import SmoothingWarning
 from rsframe.evidence import Evidence, GridEvidence, Observation
 from rsframe.noise import RadialNoise, smoothing_law
 from rsframe.numerics.types import Array
-from rsframe.numerics.validation import norm_order, positive_number, require, whole
+from rsframe.numerics.validation import norm_order, number, require, whole
 from rsframe.sampling.streams import Seed
 from rsframe.sampling.votes import Sampler
 
@@ -28,8 +29,9 @@ def _as_radii(values: Iterable[float] | None) -> tuple[float, ...] | None:
         return None
     if not isinstance(values, Iterable):
         raise TypeError(f"stop_at must be a list of radii, not {values!r}")
-    radii = tuple(sorted({positive_number("each radius in stop_at", value) for value in values}))
-    require(radii, "stop_at", "hold at least one radius", values)
+    radii = tuple(sorted({number("each radius in stop_at", value) for value in values}))
+    usable = radii and all(0 <= radius < math.inf for radius in radii)
+    require(usable, "stop_at", "hold one or more finite radii of at least 0", values)
     return radii
 
 

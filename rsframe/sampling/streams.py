@@ -16,9 +16,15 @@ Seed: TypeAlias = int | tuple[int, ...] | None
 
 def fixed_seed(seed: Seed) -> tuple[int, ...]:
     """The seed as `(S, index, …)`. A plain `S` is `(S, 0)`, and `None` is a fresh one."""
-    parts = (secrets.randbits(63),) if seed is None else seed
-    numbers = tuple(whole("seed", n, 0) for n in (parts if isinstance(parts, tuple) else [parts]))
+    numbers = _flat(seed)
     return (*numbers, 0) if len(numbers) == 1 else numbers
+
+
+def _flat(seed: Seed) -> tuple[int, ...]:
+    """A certifier may pass on `(seed, step)`, whatever seed it was given."""
+    if isinstance(seed, tuple):
+        return tuple(number for part in seed for number in _flat(part))
+    return (secrets.randbits(63) if seed is None else whole("seed", seed, 0),)
 
 
 def stream_key(seed: tuple[int, ...], stage: str, block: int) -> int:

@@ -89,3 +89,9 @@ def test_a_radius_out_of_reach_is_named_with_its_remedies():
 def test_bad_options_are_named(options):
     with pytest.raises((ValueError, TypeError), match=next(iter(options))):
         rs.NC(Gaussian(0.5), **options)
+
+
+@pytest.mark.parametrize("noise", [Gaussian(0.5), UniformBall(sigma=0.5)])
+def test_stopping_at_radius_0_samples_until_the_class_is_settled(noise):
+    found = rs.NC(noise, stop_at=[0]).certify(below(0.03), np.zeros(13), seed=0)
+    assert found.label == 1 and found.samples < 50_000

@@ -60,11 +60,11 @@ def test_votes_depend_on_neither_batch_nor_threads_nor_lanes():
 
 
 def test_seeds_and_stages_give_independent_noise():
-    keys = [(0, ""), (1, ""), ((0, 1), ""), (0, "again")]
+    keys = [(0, ""), (1, ""), ((0, 1), ""), (((0, 1), 1), ""), (0, "again")]
     votes = [
         rs.count_votes(below(0), Gaussian(1.0), X, 10**5, seed, stage=s)[0] for seed, s in keys
     ]
-    assert len(set(votes)) == 4
+    assert len(set(votes)) == 5
 
 
 def test_backends_are_chosen_per_plugin():

@@ -1,0 +1,70 @@
+"""The example scripts run, on small budgets, and print what the manual says of them."""
+
+import re
+import runpy
+import sys
+
+import numpy as np
+import pytest
+from helpers import IMAGES, NETWORK, ROOT, WEIGHTS, evidence
+from rsframe_laplace import Laplace
+
+import rsframe as rs
+
+GIVEN = ["--model", NETWORK, "--data", IMAGES, "--inputs", 2, "--n", 1000]
+
+
+@pytest.fixture
+def script(monkeypatch, capsys, tmp_path):
+    def run(name, *arguments):
+        path = ROOT / "examples" / name
+        monkeypatch.chdir(tmp_path)
+        monkeypatch.syspath_prepend(path.parent)
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
+        runpy.run_path(str(path), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_compose(script):
+    classical, nc, ncp, best, pc = map(float, re.findall(r"radius=([\d.]+)", script("compose.py")))
+    assert classical <= nc < min(ncp, best) and max(ncp, best) < pc
+
+
+@pytest.mark.parametrize("name, printed", [
+    ("figure1", "ν = blue = 0.052"), ("figure3", "Cone, d = 3: ν(0) = 0.3672, ν(θm) = 0.0000"),
+    ("figure4", "PC 0.866"), ("theorem2", "32: 0.69"), ("neyman_pearson", "NC 0.6158, linear programme 0.6158"),
+])
+def test_pictures(script, tmp_path, name, printed):
+    assert printed in script(f"paper/{name}.py", "picture.png")
+    assert (tmp_path / "picture.png").stat().st_size > 5000
+
+
+def test_counterexamples(script):
+    printed = script("paper/counterexamples.py")
+    low, high = map(float, re.search(r"probability from (\S+) to (\S+)", printed).groups())
+    assert "NC = 0.2009" in printed and low < 0.2009 < high
+
+
+def test_table_1(script):
+    assert script("paper/table1.py", *GIVEN, "--weights", *[WEIGHTS] * 3).count("%") == 12
+
+
+@pytest.mark.parametrize("name, arguments, printed", [
+    ("gain", [*GIVEN, "--ball", WEIGHTS, "--generalized", WEIGHTS, "--plot", "a.png"], "DSRS"),
+    ("low_dimension", ["--n", 300, "--inputs", 1], "wine"),
+    ("speed", ["--scale", 0.001, "--repeats", 1], "bare network"),
+    ("solver", ["--cases", 1, "--no-priors"], "150,528"),
+])
+def test_benchmarks(script, name, arguments, printed):
+    assert printed in script(f"benchmarks/{name}.py", *arguments)
+
+
+def test_the_memory_benchmark():
+    assert runpy.run_path(str(ROOT / "examples/benchmarks/memory.py"))["peak"](8, 100, 2) > 50
+
+
+def test_laplace_has_the_radius_of_yang_et_al():
+    found = rs.NC(Laplace(0.5), norm=1).from_evidence(evidence(3072, (Laplace(0.5), 0.9, 1)))
+    assert np.isclose(found.radius, 0.569022)
