@@ -20,7 +20,8 @@ from rsframe.runs.specs import construct, resolve
 from rsframe.runs.weights import load_weights
 from rsframe.sampling.normalized import Normalized
 from rsframe.sampling.torch_backend import checked_device
-from rsframe.sampling.torch_classifier import TorchClassifier, seeded
+from rsframe.sampling.torch_classifier import TorchClassifier
+from rsframe.sampling.torch_state import seeded
 
 
 def load_model(

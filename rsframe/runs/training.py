@@ -18,7 +18,8 @@ from rsframe.runs.progress import progress_bar
 from rsframe.runs.runfile import PathLike
 from rsframe.sampling.backends import get_backend
 from rsframe.sampling.streams import noise_sample
-from rsframe.sampling.torch_classifier import TorchClassifier, in_mode, seeded
+from rsframe.sampling.torch_classifier import TorchClassifier
+from rsframe.sampling.torch_state import in_mode, seeded
 
 
 def train(

@@ -14,6 +14,7 @@ from rsframe.numerics.types import Array
 from rsframe.numerics.validation import require, require_type, whole
 from rsframe.sampling.lanes import sum_in_lanes, thread_safe
 from rsframe.sampling.torch_backend import as_tensor
+from rsframe.sampling.torch_state import in_mode, kernels_channels_last, seeded
 
 PRECISIONS = {"float16": torch.float16, "bfloat16": torch.bfloat16}
 
@@ -101,6 +102,8 @@ class TorchClassifier(BaseClassifier):
             stack.enter_context(seeded(device, key))
             stack.enter_context(in_mode(self.model, training=False))
             stack.enter_context(torch.no_grad())
+            if {plan.layout for plan in self._plans.values()} == {torch.channels_last}:
+                stack.enter_context(kernels_channels_last(self.model))
             if self.precision:
                 stack.enter_context(torch.autocast(device.type, PRECISIONS[self.precision]))
             yield
@@ -153,43 +156,13 @@ class TorchClassifier(BaseClassifier):
         plan = _Plan(int(self.batch or 1 << (max(fits, 2).bit_length() - 1)))
         if survey.convolves and example.ndim == 4:
             try:
-                self.model(example.clone().to(memory_format=torch.channels_last))
+                with kernels_channels_last(self.model):
+                    self.model(example.clone().to(memory_format=torch.channels_last))
                 plan.layout = torch.channels_last
             except RuntimeError:
-                pass  # The model calls view() on an activation, which needs the default layout.
+                pass  # The model calls view() on a tensor, which needs the default layout.
         return plan
 
 
 def _rebuilt(kind: type[TorchClassifier], fields: dict[str, Any]) -> TorchClassifier:
     return kind(**fields)
-
-
-@contextmanager
-def seeded(device: torch.device, key: int) -> Iterator[None]:
-    """Seed torch's global generators, and give them their state back afterwards."""
-    gpus = [device.index] if device.type == "cuda" else []
-    with torch.random.fork_rng(gpus, device_type="cuda"):
-        torch.default_generator.manual_seed(key % 2**64)
-        for index in gpus:
-            torch.cuda.default_generators[index].manual_seed(key % 2**64)
-        yield
-
-
-@contextmanager
-def in_mode(model: torch.nn.Module, *, training: bool) -> Iterator[None]:
-    """Set the model's mode, and give each submodule its own back afterwards."""
-    modes = [(module, module.training) for module in model.modules()]
-    changed = any(mode != training for _, mode in modes)
-    try:
-        if changed:
-            model.train(training)
-    except NotImplementedError:
-        changed = False  # An exported program was frozen in one mode.
-    try:
-        yield
-    finally:
-        if changed:
-            model.train(modes[0][1])
-        for module, mode in modes:
-            if module.training != mode:
-                module.training = mode

@@ -101,3 +101,23 @@ def test_a_scikit_learn_model():
             < nc.certify(rs.FunctionClassifier(function), np.array([0.5, 0]), seed=0).radius
             <= 0.5
         )
+
+
+@pytest.mark.parametrize("flatten", [lambda y: y.flatten(1), lambda y: y.view(len(y), -1)])
+def test_the_layout_changes_neither_the_votes_nor_the_weights(flatten):
+    class Convolving(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.convolution = torch.nn.Conv2d(3, 2, 2).double()
+
+        def forward(self, batch):
+            return flatten(self.convolution(batch))
+
+    model, x = Convolving(), np.zeros((3, 3, 3))
+    address = model.convolution.weight.data_ptr()
+    plain = rs.FunctionClassifier(lambda z: model(torch.from_numpy(z)).detach().numpy())
+    found = [
+        rs.count_votes(h, Gaussian(1.0), x, 500, backend="numpy").tolist()
+        for h in (rs.TorchClassifier(model), plain)
+    ]
+    assert found[0] == found[1] and model.convolution.weight.data_ptr() == address
