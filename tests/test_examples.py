@@ -32,10 +32,16 @@ def test_compose(script):
     assert classical <= nc < min(ncp, best) and max(ncp, best) < pc
 
 
-@pytest.mark.parametrize("name, printed", [
-    ("figure1", "ν = blue = 0.052"), ("figure3", "Cone, d = 3: ν(0) = 0.3672, ν(θm) = 0.0000"),
-    ("figure4", "PC 0.866"), ("theorem2", "32: 0.69"), ("neyman_pearson", "NC 0.6158, linear programme 0.6158"),
-])
+@pytest.mark.parametrize(
+    "name, printed",
+    [
+        ("figure1", "ν = blue = 0.052"),
+        ("figure3", "Cone, d = 3: ν(0) = 0.3672, ν(θm) = 0.0000"),
+        ("figure4", "PC 0.866"),
+        ("theorem2", "32: 0.69"),
+        ("neyman_pearson", "NC 0.6158, linear programme 0.6158"),
+    ],
+)
 def test_pictures(script, tmp_path, name, printed):
     assert printed in script(f"paper/{name}.py", "picture.png")
     assert (tmp_path / "picture.png").stat().st_size > 5000
@@ -51,12 +57,15 @@ def test_table_1(script):
     assert script("paper/table1.py", *GIVEN, "--weights", *[WEIGHTS] * 3).count("%") == 12
 
 
-@pytest.mark.parametrize("name, arguments, printed", [
-    ("gain", [*GIVEN, "--ball", WEIGHTS, "--generalized", WEIGHTS, "--plot", "a.png"], "DSRS"),
-    ("low_dimension", ["--n", 300, "--inputs", 1], "wine"),
-    ("speed", ["--scale", 0.001, "--repeats", 1], "bare network"),
-    ("solver", ["--cases", 1, "--no-priors"], "150,528"),
-])
+@pytest.mark.parametrize(
+    "name, arguments, printed",
+    [
+        ("gain", [*GIVEN, "--ball", WEIGHTS, "--generalized", WEIGHTS, "--plot", "a.png"], "DSRS"),
+        ("low_dimension", ["--n", 300, "--inputs", 1], "wine"),
+        ("speed", ["--scale", 0.001, "--repeats", 1], "bare network"),
+        ("solver", ["--cases", 1, "--no-priors"], "150,528"),
+    ],
+)
 def test_benchmarks(script, name, arguments, printed):
     assert printed in script(f"benchmarks/{name}.py", *arguments)
 

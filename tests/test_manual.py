@@ -24,7 +24,12 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "nets", raising=False)
-    files = {"nets.py": DEMO / "network.py", "w.pt": WEIGHTS, "test.npz": IMAGES, "train.npz": IMAGES}
+    files = {
+        "nets.py": DEMO / "network.py",
+        "w.pt": WEIGHTS,
+        "test.npz": IMAGES,
+        "train.npz": IMAGES,
+    }
     for name, source in files.items():
         shutil.copy(source, name)
     names = {}
