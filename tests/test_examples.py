@@ -6,10 +6,10 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import IMAGES, NETWORK, ROOT, WEIGHTS, evidence
-from rsframe_laplace import Laplace
 
 import rsframe as rs
+from helpers import IMAGES, NETWORK, ROOT, WEIGHTS, evidence
+from rsframe_laplace import Laplace
 
 GIVEN = ["--model", NETWORK, "--data", IMAGES, "--inputs", 2, "--n", 1000]
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 from click.testing import CliRunner
-from helpers import DEMO, IMAGES, ROOT, WEIGHTS
 
+from helpers import DEMO, IMAGES, ROOT, WEIGHTS
 from rsframe.cli import main
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
