@@ -32,6 +32,9 @@ _PATIENCE = 10  # Seconds to wait for a scheduler.
 _RESUME = "The finished inputs are safe, and the same command carries on"
 # Seeding and the model's mode are global to a process, whose worker may have several threads.
 _ONE_AT_A_TIME = threading.Lock()
+# A terminal sends Ctrl-C to local workers too, each of which would print a traceback. They are
+# closed by the process that started them.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class _Delivery(distributed.WorkerPlugin):  # type: ignore[misc]
@@ -183,6 +186,7 @@ def _local_cluster(workers: int) -> Iterator[str]:
     gpus = visible.split(",") if visible else list(map(str, range(torch.cuda.device_count())))
     common = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
     options = common | {"nthreads": 1, "memory_limit": 0, "silence_logs": logging.CRITICAL}
+    options["preload"] = [_IGNORE_CTRL_C]
     places = [{"CUDA_VISIBLE_DEVICES": gpus[k % len(gpus)]} if gpus else {} for k in range(workers)]
     specs = {
         k: {"cls": distributed.Nanny, "options": options | {"env": env}}

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -100,17 +101,19 @@ def test_a_mistake_gives_one_line(flag, word):
     assert word in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
 
 
-def test_ctrl_c_then_the_same_command(tmp_path):
+@pytest.mark.parametrize("where", [[], ["--workers=1"]])
+def test_ctrl_c_then_the_same_command(tmp_path, where):
     arguments, out = [*CERTIFY, "--max=100", "--probe=none"], tmp_path / "run.jsonl"
     process = subprocess.Popen(
-        [sys.executable, "-m", "rsframe", *arguments],
+        [sys.executable, "-m", "rsframe", *arguments, *where],
         stderr=subprocess.PIPE,
+        process_group=0,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     while process.poll() is None and not out.exists():
         time.sleep(0.002)
-    process.send_signal(signal.SIGINT)
+    os.killpg(process.pid, signal.SIGINT)  # As a terminal sends it: to the workers too.
     assert "Traceback" not in process.communicate()[1] and process.returncode == 130
     rsframe(*arguments)
     rsframe(*arguments, "--out=whole.jsonl")
