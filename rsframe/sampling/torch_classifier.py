@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import attrs
@@ -102,14 +102,15 @@ class TorchClassifier(BaseClassifier):
             stack.enter_context(seeded(device, key))
             stack.enter_context(in_mode(self.model, training=False))
             stack.enter_context(torch.no_grad())
-            if {plan.layout for plan in self._plans.values()} == {torch.channels_last}:
-                stack.enter_context(kernels_channels_last(self.model))
             if self.precision:
                 stack.enter_context(torch.autocast(device.type, PRECISIONS[self.precision]))
             yield
 
     def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        return sum_in_lanes(count, n, block) if self._in_lanes() else count(range(n))
+        # Not in `session`, which also surrounds the survey of a shape that has no plan yet.
+        agreed = {plan.layout for plan in self._plans.values()} == {torch.channels_last}
+        with kernels_channels_last(self.model) if agreed else nullcontext():
+            return sum_in_lanes(count, n, block) if self._in_lanes() else count(range(n))
 
     def _in_lanes(self) -> bool:
         plain = not (self.stochastic or self.precision or self.compile)

@@ -121,3 +121,24 @@ def test_the_layout_changes_neither_the_votes_nor_the_weights(flatten):
         for h in (rs.TorchClassifier(model), plain)
     ]
     assert found[0] == found[1] and model.convolution.weight.data_ptr() == address
+
+
+def test_the_layout_of_one_shape_is_not_forced_on_the_next():
+    class Viewing(torch.nn.Module):
+        """Channels-last allows its view only where the convolution leaves one pixel."""
+
+        def __init__(self):
+            super().__init__()
+            self.convolution = torch.nn.Conv2d(3, 4, 3)
+
+        def forward(self, batch):
+            return self.convolution(batch).view(len(batch), -1)[:, :4]
+
+    model, large = Viewing(), np.zeros((3, 5, 5))
+    used = rs.TorchClassifier(model)
+    rs.count_votes(used, Gaussian(1.0), np.zeros((3, 3, 3)), 10)
+    found = [
+        rs.count_votes(h, Gaussian(1.0), large, 500).tolist()
+        for h in (used, rs.TorchClassifier(model))
+    ]
+    assert found[0] == found[1]
