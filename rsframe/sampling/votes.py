@@ -13,6 +13,7 @@ from rsframe.noise import Noise, checked_noise, lengths
 from rsframe.numerics.types import Array
 from rsframe.numerics.validation import require_type, whole
 from rsframe.sampling import backends
+from rsframe.sampling.allocator import keep_freed_memory
 from rsframe.sampling.guards import CHECK_ROWS, check_model, checked_input
 from rsframe.sampling.streams import (
     Seed,
@@ -54,6 +55,7 @@ class Sampler:
         self._seed, self._choice = fixed_seed(seed), backends.checked_choice(backend)
         self._place = backends.for_boundary(self._choice, h)
         self.dim, self.queries = self._x.size, 0
+        keep_freed_memory()
         self.classes, self.batch = self._check()
 
     def _check(self) -> tuple[int | None, int]:
