@@ -39,6 +39,19 @@ def test_a_killed_worker_loses_nothing(tmp_path):
     assert (tmp_path / "died").exists() and os.environ == environment
 
 
+def test_local_workers_keep_their_threads_and_their_freed_memory(monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 3)
+    for name in ("OMP_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"):
+        monkeypatch.delenv(name, raising=False)
+
+    def classify(batch):
+        assert os.environ["OMP_NUM_THREADS"] == "3" and "MALLOC_TRIM_THRESHOLD_" not in os.environ
+        return (batch[:, 0] < 1) * 1
+
+    found = run(rs.FunctionClassifier(classify), workers=1, max=2)
+    assert outcomes(found) == outcomes(run(below(1), max=2))
+
+
 @pytest.fixture
 def cluster():
     with socket.socket() as free:
