@@ -40,7 +40,9 @@ def loop(size: int) -> float:
 
 def ours(name: str, **options: Any) -> float:
     certifier, start = rs.NC(noise, n=flags.n, **options), time.perf_counter()
-    runs[name] = rs.run(certifier, h, data, max=flags.inputs, only_correct=True, progress=False)
+    runs[name] = rs.run(
+        certifier, h, data, max=flags.inputs, only_correct=True, seed=0, progress=False
+    )
     return time.perf_counter() - start
 
 

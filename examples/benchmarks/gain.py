@@ -53,7 +53,7 @@ for name, noise in noises.items():
         certifiers["auto, stop_at"] = rs.NC(noise, n=flags.n, stop_at=radii)
     found = {}
     for method, certifier in certifiers.items():
-        run = rs.run(certifier, h, pairs, max=flags.inputs, progress=False)
+        run = rs.run(certifier, h, pairs, max=flags.inputs, seed=0, progress=False)
         own = found[method] = np.array([row.radius if row.correct else 0 for row in run.rows])
         base = found["classical"]
         cells = [f"{own.mean():.3f}", f"{own.mean() / base.mean():.3f}"]

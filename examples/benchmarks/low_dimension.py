@@ -31,7 +31,7 @@ for name in ("iris", "wine", "breast_cancer", "digits"):
         h = rs.FunctionClassifier(model.fit(noisy, y_train[copies]).predict)
         pairs, found = list(zip(x_test, y_test, strict=True)), []
         for nc in (rs.NC(Gaussian(sigma), probes=(), n=flags.n), rs.NC(Gaussian(sigma), n=flags.n)):
-            run = rs.run(nc, h, pairs, max=flags.inputs, progress=False)
+            run = rs.run(nc, h, pairs, max=flags.inputs, seed=0, progress=False)
             found.append(np.array([row.radius * row.correct for row in run.rows]))
         old, new = found
         cells = f"{old.mean():.3f} | {new.mean():.3f} | {new.mean() / old.mean():.2f}"

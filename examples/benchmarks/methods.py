@@ -4,6 +4,7 @@ import argparse
 import time
 
 import numpy as np
+import torch
 
 import rsframe as rs
 from rsframe_gaussian import Gaussian
@@ -24,6 +25,7 @@ radii = flags.sigma * np.array([0.5, 1, 1.5, 2, 2.5])
 
 
 def trained(method: str, pairs: object, epochs: int) -> tuple[rs.BaseClassifier, float]:
+    torch.manual_seed(0)
     h, start = rs.load_model(flags.model), time.process_time()
     rs.train(h, pairs, noise, method=method, epochs=epochs, progress=False)  # type: ignore[arg-type]
     return h, time.process_time() - start
@@ -38,7 +40,8 @@ for method in METHODS:
     epochs = max(1, round(flags.seconds / (10 * trained(method, tenth, 1)[1])))
     h, seconds = trained(method, train, epochs)
     skip = max(1, len(test) // flags.inputs)
-    rows = rs.run(rs.NC(noise, probes=(), n=flags.n), h, test, skip=skip, progress=False).rows
+    cohen = rs.NC(noise, probes=(), n=flags.n)
+    rows = rs.run(cohen, h, test, skip=skip, seed=0, progress=False).rows
     found = np.array([row.radius * row.correct for row in rows])
     accuracy = ", ".join(f"{100 * np.mean(found >= radius):.1f}" for radius in radii)
     print(f"| {method} | {epochs} | {seconds:.0f} | {accuracy} | {found.mean():.3f} |", flush=True)

@@ -27,10 +27,10 @@ def certified(certifier: rs.Certifier) -> list[rs.Certificate]:
 
 
 def seconds_to_solve(found: rs.Certificate) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     assert found.evidence is not None
     found.evidence.curve(found.noise, found.norm).radius()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 print(
