@@ -272,4 +272,4 @@ def _top(scores: Array) -> Array:
     scores = scores if _holds_floats(scores) else xp.astype(scores, xp.float32)
     # The maximum is NaN if any score is.
     top, labels = scores.max(1) if is_torch_array(scores) else (scores.max(1), scores.argmax(1))
-    return xp.where(xp.isfinite(top), labels, NAN)
+    return xp.where(abs(top) < math.inf, labels, NAN)  # It is quicker than isfinite.

@@ -69,6 +69,7 @@ class Sampler:
         self.perturbation = Perturbation(noise, checked_threat(threat), self._x.shape)
         self.dim, self.queries = self.perturbation.dim, 0
         self._widened_for: dict[Noise, NDArray[Any]] = {}
+        self._backend_for: dict[Noise, Backend] = {}
         self._checked_here = False
         keep_freed_memory()
         self.require_composition()
@@ -165,25 +166,28 @@ class Sampler:
         size_of = self._noise if statistic and statistic.moves_queries else noise
         centres = backend.asarray(self._centres(size_of, around[0] if around else None))
         owners = backend.asarray(around[1]) if around else None
+        bad = _BAD_NOISE + _FAULT_CODES
 
         def count(span: range) -> Array:
             totals, start = backend.counters(_FAULT_CODES + classes + math.prod(shape)), span.start
             sums = xp.reshape(totals[_FAULT_CODES + classes :], shape)
+            check = xp.zeros_like(totals[0], dtype=xp.float64)  # One NaN or inf stays in this sum.
             for drawn, rest in self._chunks(backend, stage, span, noise):
                 z = statistic.place(backend, drawn, start) if statistic else drawn
                 x = centres if owners is None else centres[owners[start : start + len(z)]]
                 inputs = self._placed(self.perturbation.apply(backend, x, Drawn(z, rest)))
-                finite = xp.abs(z.sum()) < math.inf  # It is quicker than isfinite.
+                check += z.sum()
                 if threat and not threat.additive:  # It may overflow where its shifts do not.
-                    finite &= xp.all(xp.isfinite(backend.asarray(inputs)))
+                    totals[bad] += xp.sum(~xp.isfinite(backend.asarray(inputs)))
                 answers = model.answers(inputs)
-                labels = xp.concat([backend.asarray(h.task.votes(part)) for part in answers])
-                labels = xp.where(finite, labels, _BAD_NOISE)
+                parts = [backend.asarray(h.task.votes(part)) for part in answers]
+                labels = xp.concat(parts) if len(parts) > 1 else parts[0]
                 backend.count(totals, labels + _FAULT_CODES)
                 if statistic:  # A fault is refused below, and until then passes as class 0.
                     labels = xp.where(labels < 0, 0, labels)
                     statistic.add(sums, Block(backend, start, z, labels, answers))
                 start += len(z)
+            totals[bad] += xp.sum(~xp.isfinite(check))
             return totals
 
         while True:
@@ -210,8 +214,10 @@ class Sampler:
                 yield Drawn(*(None if z is None else z[start : start + step] for z in chunk))
 
     def _backend(self, noise: Noise) -> Backend:
-        designed = isinstance(noise.origin(), Tabulated)
-        return backends.for_noise(self._choice, self._noise if designed else noise, self._h)
+        if noise not in self._backend_for:
+            owner = self._noise if isinstance(noise.origin(), Tabulated) else noise
+            self._backend_for[noise] = backends.for_noise(self._choice, owner, self._h)
+        return self._backend_for[noise]
 
     def _placed(self, batch: Array) -> Array:
         return self._place.asarray(batch) if self._place else batch

@@ -1,3 +1,4 @@
+import attrs
 import numpy as np
 import pytest
 import torch
@@ -89,3 +90,25 @@ def test_a_boundary_evaluates_on_its_plugins_backend(monkeypatch):
 def test_an_absent_device_is_named():
     with pytest.raises(ValueError, match="cuda:99"):
         rs.count_votes(below(0), Gaussian(1.0), X, 10, backend="torch:cuda:99")
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch:cpu"])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_one_bad_draw_is_refused_though_later_blocks_are_good(backend, bad):
+    blocks = []
+
+    @attrs.frozen
+    class Slips(rs.Noise):
+        def sample(self, stream, count, dim):
+            z = stream.normal((count, dim))
+            blocks.extend([count] * (count > 100))  # The small ones serve the model's check.
+            z[0, 0] = bad if len(blocks) == 1 and count > 100 else 0
+            return z
+
+        def worst_case(self, p, shift, dim, norm):
+            return 0.0
+
+    blind = rs.FunctionClassifier(lambda batch: np.zeros(len(batch), int))
+    with pytest.raises(ValueError, match="NaN or inf"):
+        rs.count_votes(blind, Slips(), X, 20_000, 0, backend=backend)
+    assert len(blocks) > 2

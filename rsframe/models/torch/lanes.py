@@ -17,6 +17,7 @@ from rsframe.numerics.arrays import Array
 
 _MOST_LANES = 8  # More would queue for the interpreter.
 _MOST_BLOCKS = 32  # In one lane's share, so that an interruption is soon noticed.
+_MOST_WAITING = 256  # Shares that are handed out at once, so that memory does not grow with n.
 
 
 def thread_safe(model: torch.nn.Module) -> bool:
@@ -35,7 +36,7 @@ def sum_in_lanes(count: Callable[[range], Array], n: int, block: int) -> Array:
     lanes = min(threads, _MOST_LANES)
     if lanes < 2 or blocks < 2 * lanes:
         return count(range(n))
-    share, total = block * math.ceil(blocks / lanes / math.ceil(blocks / lanes / _MOST_BLOCKS)), 0
+    share = block * math.ceil(blocks / lanes / math.ceil(blocks / lanes / _MOST_BLOCKS))
     context = contextvars.copy_context()  # It carries this thread's turn into the lanes.
 
     def lane(start: int) -> Array:
@@ -45,8 +46,10 @@ def sum_in_lanes(count: Callable[[range], Array], n: int, block: int) -> Array:
     torch.set_num_threads(threads // lanes)  # New threads take this on.
     try:
         with ThreadPoolExecutor(lanes) as pool:
-            for first in range(0, n, share * lanes):
-                total = sum(pool.map(lane, range(first, n, share)[:lanes]), total)
+            # A lane takes the next share when it is free, so a slow core holds up no other. On an
+            # error or an interruption, `map` cancels the shares that have not begun.
+            starts = range(0, n, share)
+            groups = (starts[k : k + _MOST_WAITING] for k in range(0, len(starts), _MOST_WAITING))
+            return sum(part for group in groups for part in pool.map(lane, group))
     finally:
         torch.set_num_threads(threads)
-    return total
