@@ -21,6 +21,7 @@ from rsframe.progress import progress_bar
 from rsframe.runfile.file import RunFile, read_run
 from rsframe.runfile.layout import DAMAGE, Record, cause_of, require_model
 from rsframe.runfile.results import Run
+from rsframe.runfile.targets import truth_in
 from rsframe.runs.job import members
 from rsframe.runs.resuming import data_fault
 from rsframe.specs.description import MissingClass
@@ -84,6 +85,8 @@ def verify(
     given = None if data is None else as_recorded(as_data(data), run.header)
     if given is not None and model is not None:
         given, model, _ = matched(given, model, certifier.noise, certifier.terms().threat)
+    if given is not None:
+        _require_labels(file, run, given)
     faults, sizes, last = dict[int, str](), set[int](), Record()
     with progress_bar(progress, len(run.rows), "input") as bar:
         for last in file.rows(run):
@@ -129,6 +132,16 @@ def _opened(source: Run | PathLike, classes: tuple[type, ...]) -> tuple[RunFile,
     if path is None or (run := read_run(path, classes)) is None:
         raise ValueError(f"{name} holds no counts: only a run file can be verified")
     return RunFile(path), run
+
+
+def _require_labels(file: RunFile, run: Run, data: Data) -> None:
+    """Otherwise every row would fail, though nothing is wrong with the run."""
+    truths = (truth_in(row) for row in file.rows(run) if "failure" not in row)
+    if not data.labelled and next(truths, None) is not None:
+        raise ValueError(
+            "the run has labels, and this data has none to check them against. Give the data as "
+            "certify got it: for a table, with its --label-column"
+        )
 
 
 def _fault(

@@ -74,7 +74,7 @@ def command(**flags: Any) -> None:
             lines = as_csv([*[list(row)] * (place == 0), list(row.values())]) + "\n"
             click.echo(lines.encode(errors="backslashreplace"), file, nl=False)
     summary = ", ".join(words.format(mean) for words, mean in totals.items())
-    click.echo(f"{len(indices):,} inputs: {summary}.", err=True)
+    click.echo(f"{len(indices):,} input{'s' * (len(indices) != 1)}: {summary}.", err=True)
 
 
 def _figures(row: dict[str, Any]) -> dict[str, float]:

@@ -9,6 +9,7 @@ from rsframe.evidence.certificate import rounded_down
 from rsframe.models.task import SEGMENTATION
 from rsframe.reports import notes, units
 from rsframe.reports.breakdowns import THRESHOLDS, by_class, by_sigma
+from rsframe.reports.groups import is_log, sigma_of
 from rsframe.reports.markup import Cell, Styled, Table, percent
 from rsframe.reports.ranking import highest
 from rsframe.reports.summary import Summary, sharing
@@ -36,7 +37,7 @@ def radius_table(summaries: Sequence[Summary], intervals: bool, brief: bool) -> 
     if not (brief and same_size):
         columns.append(column("inputs", lambda one: f"{one.points:,}"))
     if any(one.sigma for one in summaries):
-        columns.append(column(_SIGMA, lambda one: one.sigma or "n/a"))
+        columns.append(column(_noise_head(summaries), lambda one: one.sigma or "n/a"))
     figures: list[Sequence[Cell]] = [_radius_heads(first)]
     figures += [_shares(one, intervals) for one in summaries]
     figures += [list(map(percent, highest(own))) for own in rankings]
@@ -68,7 +69,7 @@ def sigma_table(wholes: Sequence[Summary], intervals: bool) -> Table:
     averages = int(first.task != SEGMENTATION)
     more = [] if averages else _of_masks(first, "mean IoU", brief=True)
     heads = [*["average radius"] * averages, *_radius_heads(first), *(head for head, _ in more)]
-    grid: list[list[Cell]] = [[_SIGMA, "method", *heads]]
+    grid: list[list[Cell]] = [[_noise_head(wholes), "method", *heads]]
     for sigma, block in blocks.items():
         grid += [[]] * (len(grid) > 1)
         for one in block:
@@ -101,7 +102,7 @@ def class_table(wholes: Sequence[Summary], intervals: bool) -> Table:
 
 def p_a_table(summaries: Sequence[Summary], intervals: bool) -> Table:
     heads = [(Styled(f"p_a ≥ {p:g}", latex=rf"$p_A \geq {p:g}$"),) for p in THRESHOLDS]
-    grid: list[list[Cell]] = [["", _SIGMA, "inputs", *heads]]
+    grid: list[list[Cell]] = [["", _noise_head(summaries), "inputs", *heads]]
     for one in summaries:
         grid.append([_name(one), one.sigma or "n/a", f"{one.points:,}", *_shares(one, intervals)])
     first = summaries[0]
@@ -127,6 +128,12 @@ def _of_masks(first: Summary, iou: str, brief: bool) -> list[_Column]:
         if words
         for k, radius in enumerate(first.radii)
     ]
+
+
+def _noise_head(summaries: Sequence[Summary]) -> Cell:
+    """A noise that has no sigma is written in full, and then the head must not call it one."""
+    runs = [run for one in summaries for run in one.group.runs]
+    return "noise" if all(not is_log(run) and sigma_of(run) is None for run in runs) else _SIGMA
 
 
 def _mean_error(one: Summary) -> str:

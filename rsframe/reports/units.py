@@ -109,7 +109,7 @@ def radius_name(run: Run) -> str:
     text = "radius" if all_at_once(run) else f"{norm_name(run.norm)} radius"
     text += f" against {run.threat}, in {run.units}" if run.threat else ""
     text += f", and then any shift of ℓ2 length up to {run.extra:g}" if run.extra else ""
-    span = unusual_range(run)
+    span = None if _sized_by_column(run) else unusual_range(run)
     return text + (f", for inputs {_range_written(span)}" if span else "")
 
 
@@ -129,8 +129,16 @@ def about_radii(run: Run) -> str:
     return text
 
 
+def _sized_by_column(run: Run) -> bool:
+    """Whether its sizes are those of a table's columns, so that one range of all says nothing."""
+    table = (run.header.get("data") or {}).get("stored_as") == "table"
+    return table and bool(run.per_unit) and not run.header["preprocessing"].get("divided_by")
+
+
 def about_inputs(runs: Sequence[Run]) -> str:
     """The range of the inputs, which sets the scale of radii and sigmas."""
+    if all(map(_sized_by_column, runs)):
+        return "Each column has its own units."
     spans = [run.data_range for run in runs if run.data_range]
     if not spans:
         return "The range of the inputs is not recorded."

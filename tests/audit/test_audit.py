@@ -270,3 +270,10 @@ def test_a_model_that_cannot_repeat_is_not_blamed(tmp_path):
         written(tmp_path, CLASSICAL, h, points(6)[::-1]), data=points()[::-1], model=h, redraw=6
     )
     assert "does not repeat" in " ".join(verdict.notes)
+
+
+def test_data_without_labels_is_refused_and_the_rows_are_not_blamed(tmp_path):
+    out = written(tmp_path)
+    with pytest.raises(ValueError, match="--label-column"):
+        rs.verify(out, data=[x for x, _ in points()])
+    assert rs.verify(out, data=points())

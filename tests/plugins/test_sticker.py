@@ -187,6 +187,7 @@ def stored(tmp_path):
 
 def test_a_run_is_proved_and_reported_in_its_own_words(stored):
     verdict, text = rs.verify(stored, prove=True), rs.report(stored)
+    assert "sigma" not in text and "bands:width" in text
     assert verdict and verdict.proved == 2
     assert "one sticker of width up to 1" in text and "ℓ0" not in text
     assert rs.load_certificate(stored, 1).radius == 4

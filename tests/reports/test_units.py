@@ -117,3 +117,12 @@ def test_a_camera_reads_in_plain_words():
     ]
     with pytest.raises(ValueError, match="extra"):
         rs.compare(noisy, run("still", **CAMERA))
+
+
+def test_sizes_in_a_table_s_columns_come_with_no_range_over_all_columns():
+    header = {"data": {"stored_as": "table"}, "preprocessing": {}}
+    terms = {"threat": "the features age", "per_unit": {"age": 1.0}, "data_range": (0, 79)}
+    first = rs.Run(name="table", rows=PIXELS.rows, complete=True, header=header, **terms)
+    divided = attrs.evolve(first, header=header | {"preprocessing": {"divided_by": 10}})
+    assert "own units" in rs.report(first) and "0 to 79" not in rs.report(first)
+    assert "0 to 79" in rs.report(divided)
