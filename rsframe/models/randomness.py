@@ -4,10 +4,13 @@ A draw for the whole batch makes its votes count as one. It may change the answe
 hundred, so no test of the answers could rule it out. But it is made in every call, and so the draws
 themselves are counted: two calls must take just as many as one call with the rows of both.
 
-What escapes this is a rare draw for the whole batch from a generator of the model's own, beside
-others for each row from a global one.
+The draws of a NumPy or Python generator of the model's own cannot be counted, so a model that uses
+one gets no batches. What escapes is a rare draw for the whole batch from a generator that is made
+anew in each call, or lives outside Python, beside others for each row from a global one.
 """
 
+import gc
+import pickle
 import random
 import sys
 from collections.abc import Callable, Iterator
@@ -61,7 +64,31 @@ def rows_draw_alone(h: BaseClassifier, ask: Ask, batch: int) -> bool:
         if ended_device(error):
             raise
         return False
-    return alone and random.getstate() == python
+    return alone and random.getstate() == python and not _uses_own_generator(seeded, rows)
+
+
+def _uses_own_generator(seeded: Seeded, rows: NDArray[Any]) -> bool:
+    """Whether some generator, other than NumPy's global one, moves on in every call.
+
+    The model may keep it anywhere, so all of the process's are watched. One that another thread
+    uses for a moment stands still in some call.
+    """
+    kinds = np.random.BitGenerator, random.Random
+    shared = np.random.get_bit_generator()  # type: ignore[attr-defined]
+    moving = [one for one in gc.get_objects() if issubclass(type(one), kinds) and one is not shared]
+    for key in range(_REPEATS):
+        before = [_state(one) for one in moving]
+        seeded(key, rows)
+        moving = [one for one, old in zip(moving, before, strict=True) if _state(one) != old]
+        if not moving:
+            return False
+    return True
+
+
+def _state(generator: np.random.BitGenerator | random.Random) -> object:
+    if isinstance(generator, random.Random):
+        return random.Random.getstate(generator)  # A SystemRandom's own method would raise.
+    return pickle.dumps(generator.state)
 
 
 def _repeats(seeded: Seeded, rows: NDArray[Any]) -> bool:

@@ -108,6 +108,13 @@ def test_only_a_model_that_draws_for_each_row_gets_batches(offsets, size, scores
     assert last_batch(offsets, scores) == size
 
 
+@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
+def test_a_rare_draw_for_the_whole_batch_from_an_own_generator_is_seen(make):
+    own = make(0)
+    assert last_batch(lambda n: np.random.normal(size=n), True) == 50  # While it is not used.
+    assert last_batch(lambda n: np.random.normal(size=n) - 9 * (own.random() < 1e-6), True) == 1
+
+
 @pytest.mark.parametrize(
     "shake, size",
     [
