@@ -10,7 +10,8 @@ from rsframe.audit.coverage import coverage, few, gaps
 from rsframe.audit.row_checks import Absent, certifier_of, check_row, states_plan
 from rsframe.certifiers.base import Certifier
 from rsframe.data.choice import Choice
-from rsframe.data.dataset import Data, DataLike, as_data
+from rsframe.data.dataset import Data
+from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.data.recorded import as_recorded
 from rsframe.errors import extra

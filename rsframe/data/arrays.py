@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rsframe.data.dataset import Data, labels_from, with_labels
+from rsframe.data.dataset import Data
+from rsframe.data.in_memory import labels_from, with_labels
 from rsframe.data.limits import ARRAY_BYTES, MOST_VALUES, require_within
 from rsframe.numerics.validation import require
 

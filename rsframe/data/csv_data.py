@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import attrs
 import numpy as np
 
-from rsframe.data.dataset import Data, with_labels
+from rsframe.data.dataset import Data
 from rsframe.data.frames import Rows, numbered_labels, split_columns
+from rsframe.data.in_memory import with_labels
 from rsframe.data.limits import TABLE_BYTES, require_within
 from rsframe.data.tables import MISSING, Table, is_numeral, numbers
 

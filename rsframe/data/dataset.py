@@ -1,9 +1,9 @@
-"""The data object, and the door through which whatever a user hands over becomes one."""
+"""The data object: inputs and labels, their names, and their preprocessing."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import attrs
 import numpy as np
@@ -12,7 +12,7 @@ from PIL import Image
 
 from rsframe.data.choice import Choice
 from rsframe.data.class_maps import ClassMap, Numbering, class_numbers, names_by_number
-from rsframe.data.frames import Labels, Rows, is_pandas, numbered_labels, places_of, split_columns
+from rsframe.data.frames import Rows, places_of
 from rsframe.data.images import are_images, pixels
 from rsframe.data.targets import (
     IGNORED,
@@ -28,18 +28,7 @@ from rsframe.numerics.arrays import on_host
 from rsframe.numerics.limits import MOST_INPUTS
 from rsframe.numerics.validation import require, whole
 
-if TYPE_CHECKING:
-    from pandas import DataFrame
-
 Pair: TypeAlias = tuple[NDArray[Any], Label]
-
-
-class DataLike(Protocol):
-    """A pandas frame; a sequence of (x, label), or of bare inputs; or the tuple (xs, labels)."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, index: Any, /) -> Any: ...
 
 
 @attrs.frozen(eq=False, slots=False, repr=False)
@@ -357,78 +346,3 @@ def _units(low: float, high: float) -> str:
     if low < -0.1:
         return "normalised values"
     return "pixels from 0 to 1" if high < 1.1 else "pixels from 0 to 255" if high > 20 else "values"
-
-
-def as_data(given: DataLike) -> Data:
-    """Whatever a user hands over as data."""
-    if isinstance(given, Data):
-        return given
-    if is_pandas(given):
-        return from_frame(given)
-    if isinstance(given, str) or not (hasattr(given, "__len__") and hasattr(given, "__getitem__")):
-        hint = "; rs.load_data reads a file" if isinstance(given, str) else ""
-        raise TypeError(
-            "the data must be a frame or a sequence of (x, label), such as a Dataset or "
-            f"list(zip(x, y)), not a {type(given).__name__}{hint}"
-        )
-    if isinstance(given, tuple) and len(given) == 2 and _are_inputs_and_labels(*given):
-        return with_labels(as_data(given[0]), labels_from(given[1], "the labels"))
-    if isinstance(given, list | tuple) and given:
-        return _from_list(given)
-    return Data(given)
-
-
-def _are_inputs_and_labels(xs: Any, labels: Any) -> bool:
-    """And not two bare inputs."""
-    shape, other = tuple(getattr(xs, "shape", ())), tuple(np.shape(labels))
-    fewer = len(other) < len(shape) or (len(shape) == 2 and other != shape)
-    return len(shape) > 1 and other[:1] == shape[:1] and fewer
-
-
-def _from_list(items: Sequence[Any]) -> Data:
-    """Rows that were taken out of a frame keep their names."""
-    rows = [item[0] if isinstance(item, tuple | list) and item else item for item in items]
-    if not all(is_pandas(row, "Series") for row in rows):
-        return Data(items)
-    import pandas
-
-    data = from_frame(pandas.DataFrame(rows))
-    if all(isinstance(item, tuple | list) and len(item) == 2 for item in items):
-        return with_labels(data, labels_from([label for _, label in items], "the labels"))
-    return data
-
-
-def labels_from(labels: Any, source: str) -> Labels:
-    """Numbers stay as they are, whatever their shape, and text is numbered."""
-    values = on_host(labels)
-    values = values.ravel() if values.size == len(values) else values
-    if values.ndim > 1 or values.dtype.kind in "biuf":
-        require(values.dtype.kind in "biuf", source, "hold numbers", values.dtype)
-        return values, ()
-    return numbered_labels(values, lambda index: f"input {index} of {source}")
-
-
-def with_labels(data: Data, labels: Labels) -> Data:
-    numbers, names = labels
-    done = data.preprocessing | ({"classes": list(names)} if names else {})
-    return attrs.evolve(
-        data,
-        labels=numbers,
-        label_names=names,
-        class_names=dict(enumerate(names)),
-        preprocessing=done,
-    )
-
-
-def from_frame(
-    frame: "DataFrame", label_column: str | None = None, ignored: Sequence[str] = ()
-) -> Data:
-    """Every column is a feature, but for the label and the `ignored` ones."""
-    names = [str(name) for name in frame.columns]
-    features, labels = split_columns(names, label_column, ignored, "the frame")
-    # scikit-learn too takes only text for names, and goes by place otherwise.
-    named = any(isinstance(frame.columns[k], str) for k in features)
-    columns = tuple(names[k] for k in features) if named else None
-    data = Data(Rows.of(frame.iloc[:, features]), columns=columns)
-    source = f"the column {', '.join(repr(names[k]) for k in labels)}"
-    return with_labels(data, labels_from(frame.iloc[:, labels], source)) if labels else data

@@ -12,8 +12,8 @@ import numpy as np
 from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
-from rsframe.data.dataset import as_data
 from rsframe.data.frames import places_of
+from rsframe.data.in_memory import as_data
 from rsframe.numerics.arrays import Array, Floats, constant, on_host
 from rsframe.numerics.validation import positive_number, require, whole
 from rsframe.smoothing.threat import Shape, Threat

@@ -10,9 +10,10 @@ import attrs
 import numpy as np
 
 from rsframe.data.class_maps import Numbering, matching
-from rsframe.data.dataset import Data, as_data
+from rsframe.data.dataset import Data
 from rsframe.data.features import Features, leaving_alone, moved_by
 from rsframe.data.frames import is_pandas, places_of
+from rsframe.data.in_memory import as_data
 from rsframe.models.cards import card_of, frame_columns
 from rsframe.models.classifier import (
     BaseClassifier,

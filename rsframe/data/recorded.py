@@ -6,8 +6,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from rsframe.data.class_maps import names_by_number
-from rsframe.data.dataset import Data, as_data
+from rsframe.data.dataset import Data
 from rsframe.data.frames import Rows
+from rsframe.data.in_memory import as_data
 from rsframe.data.matching import (
     channels_first,
     for_arrays,

@@ -12,9 +12,10 @@ import numpy as np
 from rsframe.data.arrays import default_divisor, read_arrays
 from rsframe.data.class_maps import ClassMap, doubt_about_order
 from rsframe.data.csv_data import read_csv
-from rsframe.data.dataset import Data, DataLike, as_data, from_frame
+from rsframe.data.dataset import Data
 from rsframe.data.frames import is_pandas
 from rsframe.data.images import Images, Listing, Masks
+from rsframe.data.in_memory import DataLike, as_data, from_frame
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.models.task import as_task

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rsframe.data.dataset import DataLike, as_data
+from rsframe.data.in_memory import DataLike, as_data
 from rsframe.files import PathLike
 from rsframe.numerics.validation import require_type
 from rsframe.registry import registry

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.data.dataset import DataLike, as_data
+from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.targets import IGNORED
 from rsframe.files import PathLike, save_figure
 from rsframe.numerics.arrays import input_digest

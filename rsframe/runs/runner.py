@@ -9,7 +9,8 @@ import attrs
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import with_fields
 from rsframe.data.checks import require_suitable
-from rsframe.data.dataset import Data, DataLike, as_data
+from rsframe.data.dataset import Data
+from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.errors import DependentVotes, extra
 from rsframe.files import PathLike, locked

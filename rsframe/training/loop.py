@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from rsframe.data.checks import require_suitable
-from rsframe.data.dataset import DataLike, as_data
+from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
