@@ -2,7 +2,7 @@
 
 Under a threat, the attack keeps to its shifts. `ramp` is the share of the training over which the
 attack sets in. Unlike the authors' attacks, these do not clip to [0, 1]: a certificate covers
-shifts out of that range too, and clipping gave smaller radii (see the manual's benchmarks).
+shifts out of that range too.
 """
 
 from typing import TYPE_CHECKING, Any
