@@ -4,9 +4,10 @@ A draw for the whole batch makes its votes count as one. It may change the answe
 hundred, so no test of the answers could rule it out. But it is made in every call, and so the draws
 themselves are counted: two calls must take just as many as one call with the rows of both.
 
-The draws of a NumPy or Python generator of the model's own cannot be counted, so a model that uses
-one gets no batches. What escapes is a rare draw for the whole batch from a generator that is made
-anew in each call, or lives outside Python, beside others for each row from a global one.
+The draws of a NumPy or Python generator of the model's own cannot be counted, so a model that draws
+from one in every call gets no batches. A rare draw for the whole batch can still escape, beside
+others for each row from a global generator: if it is made in only some calls, or comes from a
+generator that is made anew each time, from the operating system, or from outside Python.
 """
 
 import gc
