@@ -1,7 +1,6 @@
 """`rsframe certify`."""
 
 import inspect
-import re
 from typing import Any
 
 import click
@@ -13,6 +12,7 @@ from rsframe.cli.smoothing import noise_and_threat
 from rsframe.data.dataset import Data
 from rsframe.numerics.validation import norm_or_zero, require_type
 from rsframe.registry import registry
+from rsframe.reports.deploy_command import MODEL_FILES, MODEL_KEYS, without_outer_folders
 from rsframe.sampling.backends import BackendChoice
 from rsframe.specs.parsing import construct, parse_noise, resolve
 
@@ -95,20 +95,14 @@ def run_arguments(flags: shared.Flags) -> dict[str, Any]:
     names = ["out", "seed", "start", "skip", "max", "sample", "keep_going", "only_correct"]
     names += ["workers", "scheduler"]
     settings = {name: flags[name] for name in names}
-    given = (key for key in ("model", "weights", "denoiser", "data") if flags[key])
-    settings["sources"] = {key: _without_folders(flags[key]) for key in given}
+    files = {key: without_outer_folders(flags[key]) for key in (*MODEL_FILES, "data") if flags[key]}
+    settings["sources"] = files | {key: flags[key] for key in MODEL_KEYS if flags[key]}
     return {
         "certifier": certifier,
         "h": h,
         "pairs": data,
         "worker_device": flags["device"],
     } | settings
-
-
-def _without_folders(source: str) -> str:
-    """A run file gets shared, and a path may name its user. A hub's `hf:org/name` stays whole."""
-    on_a_hub = re.fullmatch(r"hf:[\w-]+/[\w.@-]+", source)
-    return source if on_a_hub else re.sub(r"[^:=,]*[/\\](?=[^/\\])", "", source)
 
 
 def _default_certifier(

@@ -1,10 +1,12 @@
 """`rsframe study`."""
 
+import os
+import re
 import time
 import warnings
 import zlib
-from collections.abc import Callable
-from contextlib import ExitStack, chdir
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -16,14 +18,17 @@ from rsframe import files
 from rsframe.certifiers.best import with_fields
 from rsframe.cli.certify import run_arguments
 from rsframe.cli.flags import Flags, choose
-from rsframe.cli.study_file import Combination, read_study
+from rsframe.cli.study_file import Combination, as_keys, read_study
 from rsframe.cli.train import train_arguments
 from rsframe.data.matching import matched
 from rsframe.specs.description import classes_in
 
 # Each ends in a comment with its checksum, by which one that someone has edited is known and kept.
 _TEXTS = {"table.tex": ("latex", b"%% %08x\n"), "report.html": ("html", b"<!-- %08x -->\n")}
+_PLOT = "accuracy.pdf"
 _TRIAL_SECONDS = 0.3
+# The commands end a refusal of an existing file with this advice, but a study names its own files.
+_OTHER_FILE = re.compile(r"[.;] (Write to|[Cc]hoose) another (file|name).*")
 
 
 @click.command("study")
@@ -34,6 +39,7 @@ def command(file: Path, out: str) -> None:
     folder, file = Path(out).expanduser().absolute(), file.absolute()
     combinations, reporting = read_study(file, folder)
     with chdir(file.parent), ExitStack() as stack:
+        _remove_earlier_report(folder)
         _say_what_is_left(combinations)
         outputs = {
             name: stack.enter_context(files.claimed(folder / name, _unedited(ending)))
@@ -45,20 +51,64 @@ def command(file: Path, out: str) -> None:
             click.echo(f"[{place}/{len(combinations)}] {one.name}", err=True)
             try:
                 if one.train and one.train["out"] not in trained:
-                    rs.train(**train_arguments(one.train | {"resume": True}))
+                    with _advice_for_a_study("train"):
+                        rs.train(**train_arguments(one.train | {"resume": True}))
                     trained.add(one.train["out"])
-                classes |= _certified(one)
+                with _advice_for_a_study("certify"):
+                    classes |= _certified(one)
                 rows.setdefault(one.row, []).append(one.certify["out"])
-            except Exception as error:
-                if click.get_current_context().find_root().params["traceback"]:
+            except click.ClickException as error:
+                if _wants_traceback():
                     raise
-                why = str(error).replace("Choose another file, or --overwrite", "Delete it")
-                failures[one.name] = f"failed, and is left out: {why or type(error).__name__}"
-                click.echo(f"It {failures[one.name]}", err=True)
-        reporting |= {"classes": classes}
-        unmet = _report(rows, reporting, outputs, folder / "accuracy.pdf") if rows else None
-    if problems := [*(f"{name} {why}" for name, why in failures.items()), *filter(None, [unmet])]:
+                failures[one.name] = error.message
+                click.echo(f"It failed: {error.message}", err=True)
+        shown = {name: _without_own_folders(why, folder) for name, why in failures.items()}
+        reporting |= {"classes": classes, "failures": shown}
+        unmet = _report(rows, reporting, outputs, folder / _PLOT) if rows else None
+    problems = [f"{name} failed: {why}" for name, why in failures.items()]
+    if problems := problems + ([unmet + as_keys(unmet, "certify")] if unmet else []):
         raise click.ClickException("\n".join(problems))
+
+
+def _wants_traceback() -> bool:
+    return bool(click.get_current_context().find_root().params["traceback"])
+
+
+@contextmanager
+def _advice_for_a_study(command: str) -> Iterator[None]:
+    """Turn an error of that command into one whose advice can be followed in a study's file."""
+    try:
+        yield
+    except Exception as error:
+        if _wants_traceback():
+            raise
+        parts = [str(error) or type(error).__name__, *getattr(error, "__notes__", ())]
+        parts[0] = _OTHER_FILE.sub(
+            ". Delete it or move it away, and the study makes it anew", parts[0]
+        )
+        message = " ".join(f"{part.rstrip('.')}." for part in parts)
+        raise click.ClickException(message + as_keys(message, command)) from error
+
+
+def _without_own_folders(message: str, folder: Path) -> str:
+    """For the page, which gets passed on, while a path may name the user."""
+    for own in folder, Path.cwd(), Path.home():
+        message = message.replace(f"{own}{os.sep}", "")
+    return message
+
+
+def _remove_earlier_report(folder: Path) -> None:
+    """However this study ends, no earlier table, page or plot may pass for its result.
+
+    If one of the three is not as a study wrote it, all are kept and the study stops.
+    """
+    kinds = {name: _unedited(ending) for name, (_, ending) in _TEXTS.items()} | {_PLOT: files.PLOT}
+    earlier = [folder / name for name in kinds if (folder / name).exists()]
+    with _advice_for_a_study("report"), ExitStack() as stack:
+        for path in earlier:
+            stack.enter_context(files.claimed(path, kinds[path.name]))
+        for path in earlier:
+            path.resolve().unlink()
 
 
 def _certified(one: Combination) -> set[type]:
@@ -95,8 +145,11 @@ def _say_what_is_left(combinations: list[Combination]) -> None:
                         left = _training_time(flags) if verb == "train" else _certifying_time(one)
                     seconds[flags["out"]] = left
                     todo += [verb] if left else []
-                except (FileNotFoundError, ImportError, click.UsageError):
+                except (FileNotFoundError, ImportError):
                     raise
+                except click.UsageError:
+                    with _advice_for_a_study(verb):
+                        raise
                 except Exception as error:
                     todo.append(f"{verb}, which will probably fail ({error})")
         lines.append(f"  {one.name}: {' and '.join(todo) or 'done'}")

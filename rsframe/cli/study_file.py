@@ -12,6 +12,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
+from contextlib import chdir
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,10 +22,15 @@ import rsframe as rs
 from rsframe.cli import certify, report, train
 from rsframe.cli.flags import Flags
 from rsframe.numerics.validation import require
+from rsframe.reports.reporting import checked_options
 
 _COMMANDS = {"train": train.command, "certify": certify.command, "report": report.command}
 _SET_BY_STUDY = ("out", "overwrite", "resume", "format", "plot")
-_ONLY_SPEED = ("loaders", "workers", "scheduler")
+# A change in one of these keys is no reason to make the command's file again.
+_NOT_DEFINING = {
+    "train": ("loaders", "device", "validation"),
+    "certify": ("workers", "scheduler", "keep_going"),
+}
 _SELF_EXPLAINING = ("method", "model", "noise", "threat", "certifier")
 _MOST_COMBINATIONS = 10_000
 
@@ -66,6 +72,8 @@ def read_study(path: Path, folder: Path) -> tuple[list[Combination], Flags]:
 
     def flags_of(command: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
         shared = {key: one for key, one in {**top, **chosen}.items() if key in _options(command)}
+        if command == "train" and not _shapes_training(shared.get("threat"), path.parent):
+            shared.pop("threat", None)
         return shared | sections[command]
 
     combinations = []
@@ -79,8 +87,29 @@ def read_study(path: Path, folder: Path) -> tuple[list[Combination], Flags]:
         name = ", ".join(_words(key, value) for key, value in chosen.items()) or path.stem
         row = ", ".join(_row_words(chosen, varied)) or (training or {}).get("method", path.stem)
         combinations.append(Combination(name, row, training, flags))
-    reporting = _parsed("report", {"show": "sigmas"} | flags_of("report", {}))
-    return combinations, {k: reporting[k] for k in _options("report").keys() - _SET_BY_STUDY}
+    flags = _parsed("report", {"show": "sigmas"} | flags_of("report", {}))
+    # The page allows the fewest options, so what suits the page suits the tables too.
+    checked_options("html", flags["show"], flags["radii"], None, flags["require"])
+    return combinations, {key: flags[key] for key in _options("report").keys() - _SET_BY_STUDY}
+
+
+def as_keys(message: str, command: str) -> str:
+    """How to write in a study's file each flag of `command` that a message names, if any."""
+    named, keys = re.findall(r"--[a-z][a-z0-9-]*", message), []
+    for key, option in _options(command).items():
+        for flag in (*option.opts, *option.secondary_opts):
+            if flag in named and key not in _SET_BY_STUDY:
+                value = str(flag in option.opts).lower() if option.is_flag else "…"
+                keys.append(f"{key} = {value} for {flag}")
+    return f" In the study's file, under [{command}], write {'; '.join(keys)}." if keys else ""
+
+
+def _shapes_training(threat: Any, folder: Path) -> bool:
+    """Under a `Span`, such as lighting, the model meets the same noise as under no threat."""
+    if threat is None or str(threat).lower() == "none":
+        return False
+    with chdir(folder):
+        return not isinstance(rs.load_threat(str(threat)), rs.Span)
 
 
 def _tables(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]], dict[str, Any]]:
@@ -129,7 +158,10 @@ def _parsed(command: str, keys: Mapping[str, Any]) -> Flags:
     try:
         return _COMMANDS[command].make_context(command, arguments).params
     except click.UsageError as error:
-        raise ValueError(f"in the study's {command}: {error.format_message()}") from None
+        message = error.format_message().rstrip(".")
+        raise ValueError(
+            f"in the study's {command}: {message}.{as_keys(message, command)}"
+        ) from None
 
 
 def _arguments(option: click.Option, value: Any) -> list[str]:
@@ -151,7 +183,8 @@ def _with_file(command: str, keys: Mapping[str, Any], folder: Path, trained: str
     """
     flags = _parsed(command, {**keys, "out": "-"})
     defaults = _COMMANDS[command].make_context(command, [], resilient_parsing=True).params
-    given = {k: one for k, one in flags.items() if one != defaults[k] and k not in _ONLY_SPEED}
+    defining = flags.keys() - _NOT_DEFINING[command]
+    given = {key: flags[key] for key in defining if flags[key] != defaults[key]}
     digest = hashlib.sha256(json.dumps([given, trained], sort_keys=True).encode()).hexdigest()
     words = [trained.rpartition("-")[0]] if trained else [flags.get("method"), flags["noise"]]
     stem = re.sub(r"[^\w.]+", "-", " ".join(filter(None, words)), flags=re.ASCII)[:60] or command

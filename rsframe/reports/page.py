@@ -5,8 +5,7 @@ import datetime
 import hashlib
 import io
 import math
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
@@ -15,6 +14,7 @@ import numpy as np
 from rsframe.evidence.certificate import changes_written, rounded_down
 from rsframe.models.task import REGRESSION
 from rsframe.reports import tables, units
+from rsframe.reports.deploy_command import deploy_command
 from rsframe.reports.groups import is_log
 from rsframe.reports.markup import Table, pieces, printable
 from rsframe.reports.plotting import figure_of
@@ -25,6 +25,7 @@ from rsframe.runfile.results import Row, Run
 from rsframe.specs.description import written
 
 _MOST_LISTED = 100
+_DEPLOYED_TOLERANCE = 1.1  # A deployed median is sampled to within a tenth of `within`.
 
 
 def as_page(
@@ -32,6 +33,7 @@ def as_page(
     table: Callable[[Sequence[Summary]], Table],
     wanted: Sequence[Requirement],
     audits: Audits,
+    failures: Mapping[str, str],
 ) -> str:
     """A page with no script, which needs no other file. Whatever users wrote stays text."""
     import jinja2
@@ -48,6 +50,7 @@ def as_page(
     radius = max((each.radius for each in wanted), default=0.0)
     return pages.get_template("page.html").render(
         summaries=summaries,
+        failures=failures,
         sections=[_section(own, table(own)) for own in sharing("table", summaries)],
         runs=[_details(run, one, radius, audits) for one in summaries for run in one.group.runs],
         radius=f"{radius:.12g}" if radius else None,
@@ -73,24 +76,38 @@ def _section(summaries: Sequence[Summary], table: Table) -> dict[str, Any]:
             for radius in first.radii
             if radius and (example := _example(runs[0], radius))
         ],
+        "size": f"{_size(runs[0]):,}",
+        "deployed_within": _deployed_within(runs[0]),
         "alpha": None if None in risks else max(risk or 0 for risk in risks),
         "table": table,
         "plot": base64.b64encode(picture.getvalue()).decode(),
     }
 
 
+def _deployed_within(run: Run) -> str:
+    """For each output of a regression, the tolerance with the sampling error of `predict`."""
+    within = run.header.get("certifier", {}).get("parameters", {}).get("within", ())
+    return ", ".join(f"{_DEPLOYED_TOLERANCE * one:.12g}" for one in np.ravel(within))
+
+
+def _size(run: Run) -> int:
+    """The number of values in one of the run's inputs; 1 if that is not recorded."""
+    return int(math.prod(run.header.get("fingerprint", {}).get("shape", ())))
+
+
 def _example(run: Run, radius: float) -> str:
     """What a radius allows, in the units in which the user has the data."""
     if run.threat:
         return units.allowed(run, radius)
-    size = math.prod(run.header.get("fingerprint", {}).get("shape", ()))
+    size = _size(run)
     if run.norm == 0 or size == 1:
         return ""
-    stored = run.header.get("preprocessing", {}).get("divided_by")
+    divisor = run.header.get("preprocessing", {}).get("divided_by", 1)
 
     def change(what: str, by: float) -> str:
-        levels = f" (±{rounded_down(by * stored, 3)} of {stored:g} as stored)" if stored else ""
-        return changes_written({f"{what} by up to ±{{}}": by}) + levels
+        words = changes_written({f"{what} by up to ±{{}}": by})
+        levels = f" (±{rounded_down(by * divisor, 3)} before dividing by {divisor:g})"
+        return words if divisor == 1 else words + levels
 
     every = change(f"all {size:,} values at once", radius / size ** (1 / run.norm))
     return every if run.norm == math.inf else f"{every}; or {change('any one value', radius)}"
@@ -104,23 +121,10 @@ def _details(run: Run, whole: Summary, radius: float, audits: Audits) -> dict[st
     if own.labelled and own.points and run.task != REGRESSION:
         classes = Table([row[1:] for row in tables.class_table([own], True).grid], ())
     missed = _missed(run, radius)
-    sources = run.header.get("sources", {})
-    model = [
-        f"--{key}={sources[key]}" for key in ("model", "weights", "denoiser") if key in sources
-    ]
-    names = ((run.header.get(key) or {}).get("name", "") for key in ("noise", "threat"))
-    deploy = [
-        "rsframe",
-        "predict",
-        f"--run={run.path and run.path.name}",  # Its folder may name a user.
-        *(model or ["--model=MODEL"]),
-        *(f"--class={name}" for name in names if ":" in name),  # Those that no plugin registers.
-        "--data=NEW",
-    ]
     return {
         "name": run.name if whole.run == run.name else f"{whole.run}: {run.name}",
         "facts": _facts(run),
-        "command": shlex.join(deploy) if run.path and not is_log(run) else None,
+        "command": deploy_command(run) if run.path and not is_log(run) else None,
         "classes": classes,
         "missed": Table([["input", "truth", "outcome"], *missed[:_MOST_LISTED]], (), 3),
         "misses": len(missed),
@@ -131,7 +135,7 @@ def _details(run: Run, whole: Summary, radius: float, audits: Audits) -> dict[st
 
 def _facts(run: Run) -> dict[str, str]:
     header, sources = run.header, run.header.get("sources", {})
-    inputs = hashlib.sha256("".join(row.digest or "" for row in run.rows).encode()).hexdigest()[:32]
+    inputs = _digest("".join(row.digest or "" for row in run.rows))
 
     def listed(settings: dict[str, Any]) -> str:
         stated = (item for item in settings.items() if item[1] not in (None, {}, []))
@@ -142,7 +146,7 @@ def _facts(run: Run) -> dict[str, str]:
     found = {
         "Model": sources.get("model"),
         "Weights": sources.get("weights"),
-        "Digest of the model": run.model,
+        "Digest of the model": _model_digest(run),
         "Data": sources.get("data"),
         "Inputs": f"{len(run.rows):,}" + (f" of {run.data_size:,}" if run.data_size else ""),
         "Digest of the inputs": not is_log(run) and inputs,
@@ -153,13 +157,32 @@ def _facts(run: Run) -> dict[str, str]:
         "Versions": listed(header.get("versions", {})),
     }
     optional = {
-        "Threat": header.get("threat") and written(header["threat"]),
+        "Denoiser": sources.get("denoiser"),
+        "Denoiser's weights": sources.get("denoiser_weights"),
+        "Threat": header.get("threat") and written(_without_names(header["threat"])),
         "Columns": ", ".join(run.columns or ()),
         "Preprocessing": listed(header.get("preprocessing", {})),
         "Settings of the model": listed(header.get("classifier", {})),
     }
     recorded = {key: value or "not recorded" for key, value in found.items()}
     return recorded | {key: value for key, value in optional.items() if value}
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def _model_digest(run: Run) -> str | None:
+    """Of the model's tensors or fitted arrays. A model with neither is known by its answers."""
+    answers = run.header.get("fingerprint") or run.header.get("trial")
+    of_answers = answers and f"{_digest(str(answers))} (of its answers to trial inputs)"
+    return run.header.get("weights") or run.header.get("fitted") or of_answers
+
+
+def _without_names(threat: dict[str, Any]) -> dict[str, Any]:
+    """A threat's description less its copy of the columns' names, which the page lists anyway."""
+    fields = threat.get("parameters", {})
+    return threat | {"parameters": {key: fields[key] for key in fields if key != "names"}}
 
 
 def _missed(run: Run, radius: float) -> list[list[str]]:

@@ -1,6 +1,6 @@
 """`report`: from runs and options to a table, a page, CSV, JSON or a log."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import attrs
@@ -19,6 +19,7 @@ from rsframe.reports.plotting import save_plot
 from rsframe.reports.requirements import Audits, Requirement, judged
 from rsframe.reports.sources import Sources, load_groups, without_shared_folder
 from rsframe.reports.summary import Summary, round_radii, sharing, summarize
+from rsframe.runfile.results import checked_radii
 
 FORMATS = (*markup.FORMATS, "html", "cohen")
 VIEWS = ("radii", "sigmas", "p_a", "classes")
@@ -49,6 +50,7 @@ def report(
     brief: bool = False,
     require: Iterable[str] | str = (),
     classes: Iterable[type] = (),
+    failures: Mapping[str, str] | None = None,
 ) -> str:
     """Certified accuracy and the other figures of runs, or of their files, as text.
 
@@ -69,9 +71,11 @@ def report(
             every run surely has it, `RequirementNotMet` is raised, whose `report` is the text.
         classes: those of the runs that no plugin registers. A page and a requirement verify each
             run's file, which needs them, and so do the scores of masks.
+        failures: `{name: why}` for runs that belong in the report but could not be made, as in a
+            study. Tables and the page name them, and no requirement is met while there are any.
     """
-    wanted = [*map(Requirement.parse, [require] if isinstance(require, str) else require)]
-    _check_options(format, show, radii, plot, wanted)
+    radii = None if radii is None else checked_radii(radii)  # An iterator is read only once.
+    wanted, failures = checked_options(format, show, radii, plot, require), failures or {}
     classes = tuple(classes)
     groups, audits = [group.knowing(classes) for group in load_groups(runs)], Audits(classes)
     groups = without_shared_folder(groups) if format == "html" else groups
@@ -79,8 +83,14 @@ def report(
         usual = round_radii([run for group in groups for run in group.runs])
         radii = sorted({*usual, *(each.radius for each in wanted)})
     summaries = judged(_summaries(groups, show, radii), wanted, audits)
+    summaries = [*map(_without_a_pass, summaries)] if failures else summaries
 
     def table(own: Sequence[Summary]) -> Table:
+        found = figures(own)
+        missing = (f"{name} failed, and is missing from these figures." for name in failures)
+        return found._replace(notes=[*missing, *found.notes])
+
+    def figures(own: Sequence[Summary]) -> Table:
         if show in ("sigmas", "classes"):
             return (tables.sigma_table if show == "sigmas" else tables.class_table)(own, intervals)
         found = (
@@ -97,7 +107,7 @@ def report(
         validation.require(len(every) == 1, "the format cohen", "get one run", len(every))
         text = as_log(every[0])
     elif format == "html":
-        text = as_page(summaries, table, wanted, audits)
+        text = as_page(summaries, table, wanted, audits, failures)
     elif format == "json":
         text = markup.as_json([record for _, record in _records(summaries, show)])
     elif format == "csv":
@@ -111,9 +121,25 @@ def report(
     return text
 
 
-def _check_options(
-    format: str, show: str, radii: object, plot: object, wanted: Sequence[Requirement]
-) -> None:
+def _without_a_pass(one: Summary) -> Summary:
+    """A requirement is on every run, and so it is not met if a run is missing."""
+    if not one.meets_requirement:
+        return one
+    verdict = "does not meet the requirement, since a run that belongs in this report failed."
+    return attrs.evolve(one, meets_requirement=False, verdict=verdict)
+
+
+def checked_options(
+    format: str,
+    show: str,
+    radii: Iterable[float] | None,
+    plot: object,
+    required: Iterable[str] | str,
+) -> list[Requirement]:
+    """Refuse the options of `report` that are wrong for any runs. Gives the requirements."""
+    wanted = [*map(Requirement.parse, [required] if isinstance(required, str) else required)]
+    if radii is not None:
+        checked_radii(radii)
     require, by_radius = validation.require, show in ("radii", "sigmas")
     require(format in FORMATS, "format", f"be one of {', '.join(FORMATS)}", format)
     require(show in VIEWS, "show", f"be one of {', '.join(VIEWS)}", show)
@@ -122,6 +148,7 @@ def _check_options(
     require(by_radius or not wanted, "a report with a requirement", "show radii or sigmas", show)
     require(show != "classes" or plot is None, "plot", "be left out of results per class", plot)
     require(show != "p_a" or radii is None, "radii", "be left out of the shares of votes", radii)
+    return wanted
 
 
 def _summaries(groups: Sequence[Group], show: str, radii: Iterable[float] | None) -> list[Summary]:
@@ -161,6 +188,7 @@ def _records(summaries: Sequence[Summary], show: str) -> list[tuple[Summary, _Re
 def _record(one: Summary) -> _Record:
     """Without labels, no key speaks of accuracy."""
     found = attrs.asdict(one, recurse=False, filter=lambda field, _: bool(field.repr))
+    found["per_unit"] = units.per_unit(one.group.first)
     if one.task != SEGMENTATION:
         del found["mean_iou"], found["pixel_abstentions"]
     if one.task != REGRESSION:

@@ -101,7 +101,17 @@ def sizes(run: Run, radius: float) -> list[str]:
 
 def _changes(run: Run, radius: float) -> dict[str, float]:
     # Twelve digits, lest 0.7 times 3 be rounded down to 2.09.
-    return {name: float(f"{radius * size:.12g}") for name, size in run.per_unit.items()}
+    return {name: float(f"{radius * size:.12g}") for name, size in per_unit(run).items()}
+
+
+def per_unit(run: Run) -> dict[str, float]:
+    """What a radius of 1 allows, with a table's columns spelt as the table spells them.
+
+    The threat `Features` records the columns' names in lower case.
+    """
+    columns = run.columns or ()
+    spelt = {name.lower(): name for name in columns} | {name: name for name in columns}
+    return {spelt.get(name, name): size for name, size in run.per_unit.items()}
 
 
 def radius_name(run: Run) -> str:
@@ -136,7 +146,28 @@ def _sized_by_column(run: Run) -> bool:
 
 
 def about_inputs(runs: Sequence[Run]) -> str:
-    """The range of the inputs, which sets the scale of radii and sigmas."""
+    """The range and the size of the inputs, which set the scale of radii and sigmas."""
+    steps = " or after ".join(dict.fromkeys(filter(None, map(_resizing, runs))))
+    if not steps:
+        return _about_range(runs)
+    which = "All" if all(map(_resizing, runs)) else "In the runs that resized or cropped, all"
+    return (
+        f"{_about_range(runs)} {which} changes and their sizes are in the picture as certified, "
+        f"after {steps}, and not in the original file."
+    )
+
+
+def _resizing(run: Run) -> str:
+    """What was done to the size of each picture before the noise, if anything."""
+    done = run.header.get("preprocessing", {})
+    steps = {
+        "resize": "resizing its shorter side to {0} pixels",
+        "crop": "cropping it to the central {0} by {0} pixels",
+    }
+    return " and ".join(words.format(done[key]) for key, words in steps.items() if done.get(key))
+
+
+def _about_range(runs: Sequence[Run]) -> str:
     if all(map(_sized_by_column, runs)):
         return "Each column has its own units."
     spans = [run.data_range for run in runs if run.data_range]

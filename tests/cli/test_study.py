@@ -82,12 +82,56 @@ def test_a_failure_is_named_and_the_others_go_on():
     assert len(made("runs")) == 1 and "gaussian" in Path("results/table.tex").read_text()
 
 
-def test_changed_data_never_gets_an_old_result():
-    text = STUDY.replace(', "gaussian:sigma=0.5"', "")
+ONE = STUDY.replace(', "gaussian:sigma=0.5"', "")
+REPORT = [Path("results", name) for name in ("report.html", "table.tex", "accuracy.pdf")]
+
+
+def test_nothing_passes_while_a_combination_fails(tmp_path):
+    text = ONE.replace("max = 2", "") + "require = '0.5@0.1'"
     study(text)
+    assert "PASS" in REPORT[0].read_text()
+    study(text.replace("[vary]", "[vary]\nalpha = [0.001, 7.5]"), 1)
+    page, table = (path.read_text() for path in REPORT[:2])
+    assert "PASS" not in page and "FAIL" in page and tmp_path.name not in page
+    assert all("alpha=7.5" in one and "meets the" not in one for one in (page, table))
+
+
+@pytest.mark.parametrize("change", ["alpha = 7.5", "data = 'lost.npz'"])
+def test_no_earlier_report_outlasts_a_study_that_has_none(change):
+    study(ONE)
+    assert all(path.exists() for path in REPORT)
+    study(ONE.replace("max = 2", change), 1)
+    assert not any(path.exists() for path in REPORT) and len(made("runs")) == 1
+
+
+def test_changed_data_never_gets_an_old_result_and_the_advice_works():
+    study(ONE)
     saved = dict(np.load("paper/points.npz"))
     np.savez("paper/points.npz", x=saved["x"], y=1 - saved["y"])
-    assert "Delete it" in study(text, 1).stderr
+    for (stale,) in made("checkpoints"), made("runs"):
+        advice = study(ONE, 1).stderr.splitlines()[-1]
+        assert stale.name in advice and "Delete it" in advice
+        assert "another file" not in advice and "--overwrite" not in advice
+        stale.unlink()
+    study(ONE)
+
+
+def test_advice_that_names_a_flag_names_its_key():
+    np.savez("paper/bytes.npz", x=np.full((2, 3), 200, "u1"), y=[0, 1])
+    advice = study(ONE.replace("max = 2", "data = 'bytes.npz'"), 1).stderr.splitlines()[-1]
+    assert "divide_by = " in advice and "[certify]" in advice
+
+
+def test_what_does_not_shape_the_weights_does_not_train_again():
+    study(ONE)
+    checkpoints = made("checkpoints")
+    np.save("paper/basis.npy", np.eye(3)[:1])
+    text = "device = 'cpu'" + ONE.replace("[train]", "[train]\nvalidation = 'points.npz'")
+    study(text.replace("[vary]", "[vary]\nthreat = ['none', 'subspace:basis=basis.npy']"))
+    assert made("checkpoints") == checkpoints
+    assert {bool(rs.load_run(path).threat) for path in made("runs")} == {False, True}
+    study("threat = 'features:only=[0]'" + ONE)
+    assert len(made("checkpoints")) == 2
 
 
 def test_given_weights_seeds_and_a_requirement():
@@ -119,6 +163,9 @@ def test_a_denoiser_is_put_in_front_of_the_given_weights():
         ("n = 100", "weights = 'w.pt'", "from [train]"),
         ("epochs = 2", "", "--epochs"),
         ("[report]", "[reports]", "reports"),
+        ("[report]", "[report]\nrequire = '50@0.1'", "50@0.1"),
+        ("[report]", "[report]\nshow = 'classes'", "classes"),
+        ("[0.1, 0.3]", "[-0.1]", "radii"),
         ("[vary]", "[vary]\nlr = [0.1]", "also set"),
         ("[vary]", "[vary]\nmethod = 'augment'", "list"),
         ("[vary]", "[vary]\nweights = ['none', 'lost.pt']", "lost.pt"),
