@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -19,8 +18,6 @@ from rsframe.specs.description import written
 
 _SIGMA_IN_PATH = re.compile(r"(?:sigma|noise|σ)[ _=-]?(\d+\.\d+)", re.IGNORECASE)
 _SEED_IN_PATH = re.compile(r"seed[ _=-]?\d+", re.IGNORECASE)
-# The largest radius is proportional to sigma, and seeds barely move it. Sigmas usually double.
-_MOST_RATIO_OF_SEEDS, _LEAST_RATIO_OF_SIGMAS = 1.1, 1.5
 
 
 class Shares(NamedTuple):
@@ -154,21 +151,13 @@ def sigma_written(run: Run) -> str | None:
 
 
 def same_noise(a: Run, b: Run) -> bool | None:
-    """Whether two runs repeat one noise; `None` if a log leaves that open."""
+    """Whether two runs repeat one noise; `None` if a log's path and columns do not say."""
     if not is_log(a) and not is_log(b):
         return settings(a, "noise") == settings(b, "noise")
     if sigma_of(a) and sigma_of(b):
         return sigma_of(a) == sigma_of(b)
-    if a.path and _SEED_IN_PATH.sub("", str(a.path)) == _SEED_IN_PATH.sub("", str(b.path)):
-        return True
-    smaller, larger = sorted(map(_largest_radius, (a, b)))
-    if larger <= _MOST_RATIO_OF_SEEDS * smaller:
-        return True
-    return False if larger >= _LEAST_RATIO_OF_SIGMAS * smaller else None
-
-
-def _largest_radius(run: Run) -> float:
-    return max((row.radius for row in run.rows if row.radius < math.inf), default=0.0)
+    unseeded = [_SEED_IN_PATH.sub("", str(run.path)) for run in (a, b)]
+    return True if a.path and unseeded[0] == unseeded[1] else None
 
 
 def unreadable(row: Row, run: Run) -> bool:
@@ -225,6 +214,7 @@ def _obstacle(a: Run, b: Run) -> str | None:
             one_noise and certifiers[0] != certifiers[1]
         ),
         "they may be two seeds, to be averaged, or two sigmas, of which the better counts. Put "
-        "each log's sigma in its name, as in sigma_0.25, or in a column sigma": one_noise is None,
+        "each log's sigma in its name, as in sigma_0.25, or in a column sigma. Seeds may instead "
+        "have names that differ only as seed0 and seed1 do": one_noise is None,
     }
     return next(filter(causes.get, causes), None)

@@ -108,8 +108,6 @@ def log(path, *radii, more=""):
 @pytest.mark.parametrize(
     "first, second, top, share",
     [
-        ("a", "b", 1.95, 0.5),  # They reach nearly the same largest radius.
-        ("a", "b", 1.0, 0.75),
         ("seed0", "seed1", 1.0, 0.5),
         ("sigma_0.50_a", "sigma_0.5_b", 1.0, 0.5),
         ("sigma_0.50", "sigma_0.45", 1.95, 0.75),
@@ -123,9 +121,10 @@ def test_logs_of_seeds_give_their_mean_and_of_sigmas_their_envelope(
     assert ("best" in rs.report(logs).split()) == (share == 0.75)
 
 
-def test_logs_that_may_be_seeds_or_sigmas(tmp_path):
+@pytest.mark.parametrize("top", [2, 1.6, 1])
+def test_logs_that_may_be_seeds_or_sigmas(tmp_path, top):
     with pytest.raises(ValueError, match=r"sigma_0\.25"):
-        rs.report({"A": [log(tmp_path / "a", 2, 0), log(tmp_path / "b", 1.6, 1)]})
+        rs.report({"A": [log(tmp_path / "a", 2, 0), log(tmp_path / "b", top, 1)]})
     assert not any(one["best"][0] for one in figures([tmp_path / "a", tmp_path / "b"]))
     assert figures({"A": tmp_path / "a", "B": tmp_path / "b"})[1]["best"][0]
     stated = [log(tmp_path / "a", 2, 0, more="0.5"), log(tmp_path / "b", 1.6, 1, more="0.4")]
@@ -133,7 +132,7 @@ def test_logs_that_may_be_seeds_or_sigmas(tmp_path):
 
 
 def test_a_log_beside_a_run_file_may_be_another_seed(tmp_path):
-    (found,) = figures({"A": [NARROW[0], log(tmp_path / "a", 1, 1, 0, 0)]})
+    (found,) = figures({"A": [NARROW[0], log(tmp_path / "sigma_0.25", 1, 1, 0, 0)]})
     assert found["certified_accuracy"] == [0.625, 0]
 
 
