@@ -2,7 +2,6 @@
 
 import errno
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,6 +19,9 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP)
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DPI = 200
+_PLOT_MARK = "A plot by rsframe"
+# For each format in which Matplotlib writes metadata as plain text, the key that takes the mark.
+_MARK_KEYS = {"png": "Software"} | dict.fromkeys(("pdf", "svg", "eps", "ps"), "Creator")
 
 
 class Kind(NamedTuple):
@@ -118,30 +120,31 @@ def _acquired(real: Path) -> filelock.BaseFileLock:
     return lock
 
 
-def _is_plot(path: Path) -> bool:
-    """Whether Matplotlib wrote it, so that a paper or a photo of that name is kept."""
-    from PIL import Image
-
-    if path.suffix.lower() in (".jpg", ".jpeg", ".tif", ".tiff"):  # These get no stamp.
-        with suppress(OSError), Image.open(path) as image:
-            return bool(image.info.get("dpi") == (_DPI, _DPI))
+def _has_plot_mark(path: Path) -> bool:
+    """Whether the file's own metadata has the mark. A paper may hold a marked figure elsewhere."""
     content = path.read_bytes()
-    if content.startswith(b"%PDF"):  # A paper holds the stamps of its figures beside its own.
-        producers = re.findall(rb"/Producer ?\((\w*)", content)
-        return producers == [b"Matplotlib"] and b"/PTEX" not in content
-    return b"matplotlib" in content[:2048].lower()
+    # Matplotlib writes a PDF's metadata as its last object, and any other format's at the start.
+    metadata = content.rpartition(b" 0 obj")[2] if content.startswith(b"%PDF") else content[:1024]
+    return _PLOT_MARK.encode() in metadata
 
 
-PLOT = Kind("known to be a plot", _is_plot)
+_MARKED_PLOT = Kind("marked as a plot by rsframe", _has_plot_mark)
+_UNMARKED_PLOT = Kind(
+    f"replaced, as only {', '.join(_MARK_KEYS)} files can be marked as plots", lambda path: False
+)
 
 
 def save_figure(figure: "Figure", path: PathLike) -> None:
-    """Write a Matplotlib figure in the format that the path's suffix names."""
+    """Write a Matplotlib figure in the format that the path's suffix names.
+
+    A file that exists is replaced only if it has the mark that this function puts in its metadata.
+    """
     import matplotlib
 
-    # Venues refuse Type 3 fonts.
+    suffix = Path(path).suffix.lower()[1:]
+    metadata = {_MARK_KEYS[suffix]: _PLOT_MARK} if suffix in _MARK_KEYS else None
     with (
-        writing(path, PLOT) as file,
-        matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}),
+        writing(path, _MARKED_PLOT if metadata else _UNMARKED_PLOT) as file,
+        matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}),  # Venues refuse Type 3.
     ):
-        figure.savefig(file, format=Path(path).suffix.lower()[1:], dpi=_DPI)
+        figure.savefig(file, format=suffix, dpi=_DPI, metadata=metadata)

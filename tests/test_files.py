@@ -91,13 +91,33 @@ def test_without_flock_there_is_still_one_writer(path, monkeypatch, code):
     assert path.read_bytes() == b"note 2" and os.listdir(path.parent) == ["n.txt"]
 
 
-@pytest.mark.parametrize("suffix", ["png", "pdf", "jpg", "tif", "eps", "svg"])
-def test_a_plot_replaces_a_plot_and_no_other_picture(tmp_path, suffix):
-    path = tmp_path / f"a.{suffix}"
-    for side in (1, 2):
-        save_figure(Figure(figsize=(side, side)), path)
-    Image.new("RGB", (4, 4)).save(path, "png" if suffix == "svg" else None)
-    photo = path.read_bytes()
+def assert_kept(path):
+    content = path.read_bytes()
     with pytest.raises(FileExistsError, match="plot"):
         save_figure(Figure(), path)
-    assert path.read_bytes() == photo
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("suffix", ["png", "pdf", "ps", "eps", "svg"])
+def test_a_plot_replaces_our_plot_and_not_the_users_own(tmp_path, suffix):
+    path, contents = tmp_path / f"a.{suffix}", set()
+    for side in (1, 2):
+        save_figure(Figure(figsize=(side, side)), path)
+        contents.add(path.read_bytes())
+    assert len(contents) == 2
+    Figure(figsize=(1, 1)).savefig(path, dpi=200)
+    assert_kept(path)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif", "webp"])
+def test_a_format_without_a_mark_is_written_and_never_replaced(tmp_path, suffix):
+    save_figure(Figure(figsize=(1, 1)), path := tmp_path / f"a.{suffix}")
+    with Image.open(path) as image:
+        assert image.size == (200, 200)
+    assert_kept(path)
+
+
+def test_a_pdf_that_holds_our_plot_and_more_is_kept(tmp_path):
+    save_figure(Figure(), path := tmp_path / "a.pdf")
+    path.write_bytes(path.read_bytes() + b"99 0 obj\n<< /Creator (TeX) >>\nendobj\n")
+    assert_kept(path)
