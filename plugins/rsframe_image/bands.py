@@ -9,9 +9,9 @@ from array_api_compat import array_namespace, device
 
 import rsframe as rs
 from rsframe.numerics import Array, require
+from rsframe_image.layout import require_channels_first
 
 MOST_COLUMNS = 2**16
-_MOST_CHANNELS = 4
 
 
 @attrs.frozen
@@ -42,10 +42,7 @@ class Bands(rs.FiniteNoise):
         require(usable, "threshold", "be a probability below 1", self.threshold)
 
     def places(self, shape: tuple[int, ...]) -> int:
-        # Bands across the colours would certify a number of channels, and call them columns.
-        channels_last = len(shape) >= 3 and shape[-1] <= _MOST_CHANNELS < shape[-3]
-        rule = "end in its columns, and not in its channels; see --channels-last"
-        require(not channels_last, "the shape of an input", rule, tuple(shape))
+        require_channels_first(shape)
         self._require_columns(shape[-1])
         return shape[-1]
 

@@ -6,7 +6,17 @@ from scipy import fft, ndimage
 import rsframe as rs
 from rsframe import testing
 from rsframe_gaussian import Gaussian
-from rsframe_image import Brightness, ColorCast, Contrast, Lighting, Patch, Rotation, Translation
+from rsframe_image import (
+    Bands,
+    Brightness,
+    Camera,
+    ColorCast,
+    Contrast,
+    Lighting,
+    Patch,
+    Rotation,
+    Translation,
+)
 
 IMAGE = np.random.default_rng(0).random((3, 8, 7))
 THREATS = [
@@ -101,3 +111,28 @@ def test_contrast_is_not_followed_into_overflow():
 def test_mistakes_are_named(make, word):
     with pytest.raises(ValueError, match=word):
         make()
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 13), (48, 64, 13), (32, 32, 2), (9, 9, 200)])
+@pytest.mark.parametrize("threat", [None, Camera(rotation=1), Brightness(), Translation()], ids=str)
+def test_channels_at_the_end_are_refused_however_many(shape, threat):
+    noise, last = Gaussian(0.5) if threat else Bands(2), torch.zeros(1, *shape)
+    with pytest.raises(ValueError, match="--channels-last"):
+        rs.add_noise(last, noise, threat=threat)
+    first = last.permute(0, 3, 1, 2)
+    assert rs.add_noise(first, noise, threat=threat).shape == first.shape
+
+
+@pytest.mark.parametrize("shape", [(200, 16, 12), (8, 64, 1000), (13, 13, 13), (3, 3, 8)])
+def test_many_channels_at_the_start_are_taken(shape):
+    assert Bands(2).places(shape) == shape[-1] and ColorCast().dimension(shape) == shape[0]
+
+
+def test_channels_at_the_end_are_refused_in_training_and_deployment():
+    x, net = np.zeros((16, 16, 5), "f4"), torch.nn.Linear(1280, 2)
+    net = torch.nn.Sequential(torch.nn.Flatten(), net)
+    for noise, threat in (Bands(2), None), (Gaussian(0.5), Camera(rotation=1)):
+        with pytest.raises(ValueError, match="--channels-last"):
+            rs.train(net, [(x, 0), (x, 1)], noise, threat=threat, epochs=1)
+    with pytest.raises(ValueError, match="--channels-last"):
+        rs.Smoothed(rs.TorchClassifier(net), Bands(2)).predict(x)
