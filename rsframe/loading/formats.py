@@ -79,13 +79,15 @@ def load_exported(source: str, device: str) -> torch.nn.Module:
     content = _read(source)
     if not zipfile.is_zipfile(source):
         raise ValueError(f"{source} is damaged, or was not saved by torch.export.save")
-    logging.disable(logging.WARNING)  # torch logs a traceback for each format that it tries.
+    # torch logs a traceback for each format that it tries.
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.WARNING))
     try:
         return Exported(content, device)
     except (RuntimeError, KeyError, AssertionError) as error:
         raise ValueError(f"{source} is not a program that this torch can load: {error}") from error
     finally:
-        logging.disable(logging.NOTSET)
+        logging.disable(disabled)
 
 
 class Scripted(torch.nn.Module):
@@ -143,6 +145,15 @@ class Onnx(BaseClassifier):
         """As in scikit-learn: the names of its columns, if it has an input for each."""
         names = tuple(entry.name for entry in self.runtime.get_inputs())
         return names if len(names) > 1 else None
+
+    @property
+    def categories_(self) -> list[str]:
+        """As in scikit-learn, but in one list: the text that its encoders know."""
+        import onnx
+
+        nodes = onnx.load_from_string(self.content).graph.node
+        attributes = (one for node in nodes for one in node.attribute)
+        return [text.decode(errors="replace") for one in attributes for text in one.strings]
 
     def __getstate__(self) -> dict[str, Any]:
         return attrs.asdict(self)
