@@ -8,9 +8,21 @@ from helpers import below, linear, points, read_lines, write_lines
 from rsframe.specs.parsing import parse_noise
 from rsframe.training.objective import Augment
 from rsframe_gaussian import FirstOrderNC, Gaussian
+from rsframe_image import Camera
+from rsframe_tasks import PixelNC
 from rsframe_uniform import UniformCube
 
-NOISE = Gaussian(0.5)
+NOISE, TURN = Gaussian(0.5), Camera(rotation=1)
+NEVER = rs.FunctionClassifier(lambda batch: pytest.fail("the model was asked"))
+MASKS = rs.FunctionClassifier(NEVER.function, task="segmentation")
+ENLARGING = rs.FunctionClassifier(
+    lambda batch: np.broadcast_to(0, (len(batch), 8193, 2**14)), task="segmentation"
+)
+
+
+def huge(height, width):
+    """An image that takes no memory."""
+    return np.broadcast_to(np.float32(0), (1, height, width))
 
 
 @pytest.mark.parametrize(
@@ -27,6 +39,11 @@ NOISE = Gaussian(0.5)
             lambda: rs.GridNC(UniformCube(radius=1), cells=2, reach=1).check_dimension(10**9),
             "the limits are",
         ),
+        (lambda: rs.run(rs.CoverNC(NOISE, threat=TURN), NEVER, [huge(4097, 4096)]), "16,777,216"),
+        (lambda: rs.CoverNC(NOISE, threat=TURN).certify(NEVER, huge(4097, 4096)), "16,777,216"),
+        (lambda: rs.run(PixelNC(NOISE), MASKS, [huge(8193, 2**14)]), "134,217,728"),
+        (lambda: PixelNC(NOISE).certify(MASKS, huge(8193, 2**14)), "134,217,728"),
+        (lambda: PixelNC(NOISE).certify(ENLARGING, np.zeros((1, 2, 2))), "134,217,728"),
         (lambda: Augment(copies=2**16 + 1), "copies must be at most"),
         (lambda: parse_noise("gaussian:sigma=" + "[" * 65 + "1" + "]" * 65), "more than 64 deep"),
         (lambda: rs.run(rs.NC(NOISE), below(1), points(), workers=1025), "workers must be at most"),

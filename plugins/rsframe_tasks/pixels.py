@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 import attrs
+import numpy as np
 from numpy.typing import NDArray
 
 import rsframe as rs
 from rsframe.numerics import Array, budget, norm_or_zero, require
-from rsframe_tasks.pixel_counts import MOST_PIXELS, PixelCertificate, PixelEvidence
+from rsframe_tasks.pixel_counts import PixelCertificate, PixelEvidence
 from rsframe_tasks.two_classes import retyped
 
 
@@ -52,9 +53,9 @@ class PixelNC(rs.SampledCertifier):
         return attrs.evolve(super().terms(), name="pixels", task="segmentation", claim=claim)
 
     def certify(self, h: rs.BaseClassifier, x: Array, *, seed: rs.Seed = None) -> PixelCertificate:
+        h.task.require_input(np.shape(x))
         ledger = rs.Ledger(self, h, x, seed)
         pixels = math.prod(ledger.output_shape)
-        require(pixels <= MOST_PIXELS, "a mask's pixels", f"be at most {MOST_PIXELS:,}", pixels)
         self.require_budget(limits=pixels)
         mask = self.choose_output(ledger)
         hits = ledger.gather(rs.PixelHits(mask), self.n, "bound")[1]

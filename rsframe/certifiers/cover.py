@@ -26,6 +26,7 @@ from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Array
+from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require, require_type, whole
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.replacing_noise import checked_norm
@@ -85,6 +86,7 @@ class CoverNC(SampledCertifier):
         return float(self.threat.limit) if self.threat.limit < math.inf else _WIDEST
 
     def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
+        size_under_a_threat(np.shape(x))
         ledger, point = Ledger(self, h, x, seed), checked_input(x)
         geometry = Geometry(self.threat, point.astype(float), self._half_width)
         costs, label = self._costs(geometry), self.choose_class(ledger)

@@ -14,6 +14,7 @@ from rsframe.numerics.validation import require
 
 MOST_CLASSES = 2**17
 MOST_OUTPUTS = 1000
+MOST_MASK_PIXELS = 2**27
 NAN, OUT_OF_RANGE = -1, -2
 _LIST_THEM = "list them with --classes or rs.Labelled"
 _SUMMARY_SIZE = 4096
@@ -50,6 +51,9 @@ class Task(str, ABC):
     @abstractmethod
     def classes(self, output: Array) -> int | None:
         """The number of classes, if a checked output shows it."""
+
+    def require_input(self, shape: tuple[int, ...]) -> None:
+        """Refuse an input whose output would pass a limit, before the model is asked about it."""
 
     def reduced(self, output: Array) -> Array:
         """What a statistic gets to see of checked outputs."""
@@ -186,7 +190,12 @@ class Segmentation(Task):
             )
         if floats:
             _require_classes(shape[1])
+        require_mask_size(shape[1 + floats :])
         return output
+
+    def require_input(self, shape: tuple[int, ...]) -> None:
+        # The shortest of three or more axes may hold the channels, be it first or last.
+        require_mask_size(tuple(sorted(shape)[1:]) if len(shape) > 2 else shape)
 
     def reduced(self, output: Array) -> Array:
         """Masks, with a code from `faults` at any pixel that has no class."""
@@ -254,6 +263,13 @@ def _numbers(output: Any, wanted: str, advice: str = "") -> tuple[Array, bool]:
     if not (floats or array_namespace(output).isdtype(output.dtype, ("integral", "bool"))):
         raise TypeError(f"the model must return {wanted}, not {output.dtype} values{advice}")
     return output, floats
+
+
+def require_mask_size(shape: tuple[int, ...]) -> None:
+    pixels = math.prod(shape)
+    require(
+        pixels <= MOST_MASK_PIXELS, "a mask's pixels", f"be at most {MOST_MASK_PIXELS:,}", pixels
+    )
 
 
 def _require_classes(count: int) -> None:
