@@ -5,7 +5,6 @@ import json
 import math
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from rsframe.data.frames import as_number
 from rsframe.data.limits import CLASS_MAP_BYTES, require_within
 from rsframe.files import PathLike
 from rsframe.models.labels import spelt
+from rsframe.models.spelling import composed, spelt_as
 from rsframe.numerics.validation import require
 
 ClassMap: TypeAlias = Mapping[Any, Any] | PathLike
@@ -156,7 +156,8 @@ def matching(names: Sequence[str], labels: Mapping[int, Any]) -> dict[str, int]:
             exact[text.strip()].add(number)
             for synonym in (text, *re.split(r",|(?<=^n\d{8})\s", text)):
                 loose[_folded(synonym)].add(number)
-    found = {name: exact[name] or loose[_folded(name)] for name in names}
+    own = dict(zip(names, spelt_as(names, exact), strict=True))
+    found = {name: exact[own[name]] or loose[_folded(name)] for name in names}
     return {name: min(numbers) for name, numbers in found.items() if len(numbers) == 1}
 
 
@@ -172,7 +173,8 @@ def doubt_about_order(names: Sequence[str]) -> str:
     """A message if sorting the folders as text would number them otherwise than they suggest."""
     numbers = sorted(int(name) for name in names if name.isdecimal())
     gaps = len(numbers) == len(names) > 1 and numbers[-1] - numbers[0] >= len(numbers)
-    if not gaps and list(names) == sorted(names, key=_natural):
+    # A decomposed "é" sorts before "f" and a composed one after, so a copy may change the order.
+    if not gaps and list(names) == sorted(names, key=_natural) == sorted(names, key=composed):
         return ""
     return (
         f"the folders {', '.join(names[:12])} could be numbered in several ways. Give --class-map "
@@ -182,7 +184,7 @@ def doubt_about_order(names: Sequence[str]) -> str:
 
 
 def _folded(name: str) -> str:
-    return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFC", name).strip().casefold()))
+    return " ".join(re.split(r"[\s_-]+", composed(name).strip().casefold()))
 
 
 def _natural(name: str) -> list[Any]:

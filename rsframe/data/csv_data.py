@@ -13,6 +13,7 @@ from rsframe.data.frames import Rows, numbered_labels, split_columns
 from rsframe.data.in_memory import with_labels
 from rsframe.data.limits import TABLE_BYTES, require_within
 from rsframe.data.tables import MISSING, Table, is_numeral, numbers
+from rsframe.models.spelling import folded
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -23,7 +24,7 @@ def read_csv(
 ) -> Data:
     """Every column is a feature, but for the label, the `ignored` ones and a row index."""
     require_within(path, path.stat().st_size, TABLE_BYTES, "; save the numbers as a .npy")
-    key = str(label_column or "label").strip().lower()
+    key = folded(str(label_column or "label"))
     lacking = f"has no header with the label column {key!r}; name it with --label-column"
     lacking = lacking if label_column else "has no header that names its columns"
     table = Table(

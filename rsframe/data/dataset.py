@@ -24,6 +24,7 @@ from rsframe.data.targets import (
 )
 from rsframe.models.checks import checked_input
 from rsframe.models.labels import spelt
+from rsframe.models.spelling import spelt_as
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.limits import MOST_INPUTS
 from rsframe.numerics.validation import require, whole
@@ -315,6 +316,7 @@ class Data:
         numbers = {str(IGNORED): IGNORED, **numbers} if is_mask else numbers
         values, places = np.unique(on_host(label), return_inverse=True)
         names = [self.label_names[one] if self.label_names else spelt(one) for one in values]
+        names = spelt_as(names, numbers)
         for name in (name for name in names if name not in numbers):
             raise ValueError(
                 f"the label {name!r} of {self.name_of(index)} is not among the model's: "

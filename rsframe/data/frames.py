@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.models.labels import spelt
+from rsframe.models.spelling import composed, folded, spelt_as
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.validation import require
 
@@ -131,7 +132,7 @@ def numbered_labels(labels: Any, place: Callable[[int], str]) -> Labels:
     # An accent may be one character or two. Its first spelling is kept.
     first: dict[str, str] = {}
     texts = ("" if pandas.isna(one) else spelt(one).strip() for one in distinct)
-    cells = [first.setdefault(unicodedata.normalize("NFC", text), text) for text in texts]
+    cells = [first.setdefault(composed(text), text) for text in texts]
 
     def fault(k: int, rule: str) -> ValueError:
         return ValueError(f"{place(int(np.argmax(codes == k)))} must {rule}, not {cells[k][:80]!r}")
@@ -160,19 +161,19 @@ def split_columns(
 
     A column to ignore may be given by its place from 1.
     """
-    folded = [name.strip().lower() for name in names]
+    plain = [folded(name) for name in names]
 
     def place(name: str) -> int:
-        if (count := folded.count(name.strip().lower())) != 1:
+        if (count := plain.count(folded(name))) != 1:
             raise ValueError(f"{source} must have one column {name!r}, but has {count}")
-        return folded.index(name.strip().lower())
+        return plain.index(folded(name))
 
     counted = {str(k + 1): k for k in range(len(names))}
     left_out = {
-        counted[name] if name in counted and name not in folded else place(name) for name in ignored
+        counted[name] if name in counted and name not in plain else place(name) for name in ignored
     }
     key = str(label_column or "label")
-    keys = [key] if key.strip().lower() in folded else key.split(",") if label_column else []
+    keys = [key] if folded(key) in plain else key.split(",") if label_column else []
     labels = [k for k in map(place, keys) if k not in left_out]
     features = [k for k in range(len(names)) if k not in labels and k not in left_out]
     if not features:
@@ -191,7 +192,8 @@ def places_of(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[i
         loose[_folded(name)].append(place)
     if list(wanted) == list(names):
         return list(range(len(names)))
-    found = {name: exact[name] or loose[_folded(name)] for name in wanted}
+    own = dict(zip(wanted, spelt_as(wanted, exact), strict=True))
+    found = {name: exact[own[name]] or loose[_folded(name)] for name in wanted}
     for name in (name for name in wanted if len(found[name]) != 1):
         raise ValueError(
             f"{owner} must have one column {name!r}, but has {len(found[name])}. Its columns are "
@@ -203,4 +205,4 @@ def places_of(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[i
 
 
 def _folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold().replace(" ", "_")
+    return composed(name).strip().casefold().replace(" ", "_")

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from rsframe.data.limits import MOST_PIXELS, MOST_SIDE
 from rsframe.models.classifier import looks_channels_last
+from rsframe.models.spelling import composed
 from rsframe.numerics.validation import require, whole
 
 _UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
@@ -203,11 +204,11 @@ class Masks:
     def __init__(self, root: Path, files: Sequence[str], images: Images) -> None:
         listing, exact, longer = Listing(root), defaultdict(list), defaultdict(list)
         for file in listing.files:
-            exact[stem := os.path.splitext(file)[0]].append(file)
+            exact[stem := composed(os.path.splitext(file)[0])].append(file)
             longer[re.sub(r"[_-][^\W\d_]+$", "", stem)].append(file)
         self._images, self._files = images, []
         for file in files:
-            found = exact[stem := os.path.splitext(file)[0]] or longer[stem]
+            found = exact[stem := composed(os.path.splitext(file)[0])] or longer[stem]
             require(len(found) == 1, str(root), f"hold one mask for the image {file}", found)
             self._files.append(listing.root / found[0])
 

@@ -21,8 +21,9 @@ from rsframe.models.classifier import (
     looks_channels_last,
     within,
 )
-from rsframe.models.layouts import ChannelsLast, Framed, around_models, error_of, takes_categories
+from rsframe.models.layouts import ChannelsLast, Framed, around_models, cells_for, error_of
 from rsframe.numerics.arrays import Array
+from rsframe.numerics.limits import size_under_a_threat
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.replacing_noise import ReplacingNoise
 from rsframe.smoothing.threat import Threat
@@ -54,6 +55,7 @@ def matched(
         training: the model's names count only if the data has them too, and it is not run.
     """
     card, data = card_of(h), data.for_task(h.task)
+    _require_within_limits(data, h, threat)
     if h.task != "regression":
         data = _with_classes(data, h, card.labels, binding=not training)
     columns = card.columns
@@ -71,6 +73,17 @@ def matched(
             "from the one that was certified. Give that run's file as --run or --threat"
         )
     return Match(data, around_models(h, lambda model: framed(model, data, fitted)), fitted)
+
+
+def _require_within_limits(data: Data, h: BaseClassifier, threat: Threat | None) -> None:
+    """Refuse too large a first input now, before later steps make dozens of copies of it."""
+    try:
+        shape = tuple(np.shape(data.unchecked_input(0)))
+    except Exception:  # What is wrong with the input is named in its turn.
+        return
+    h.task.require_input(shape)
+    if threat and all(shape):
+        size_under_a_threat(shape)
 
 
 def by_name(xs: Any) -> Data | None:
@@ -272,7 +285,7 @@ def framed(model: BaseClassifier, data: Data, threat: Threat | None) -> BaseClas
         raise ValueError(f"this model takes no text; leave it out with --ignore-columns {names}")
     kept = ~moved_by(threat, len(rows.dtypes)) & ("divided_by" not in data.preprocessing)
     dtypes = {k: rows.dtypes[k] for k in np.flatnonzero(kept).tolist() if k not in rows.text}
-    text = {k: v.astype("category") if takes_categories(model) else v for k, v in rows.text.items()}
+    text = {k: cells_for(model, cells) for k, cells in rows.text.items()}
     return Framed(model, data.columns, wanted, text, dtypes)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from rsframe.data.frames import as_number, compact
 from rsframe.data.limits import LONGEST_LINE
+from rsframe.models.spelling import folded
 from rsframe.numerics.validation import require
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ class Table:
         except csv.Error as error:
             raise ValueError(f"{path} is not a table: {error}") from error
         self.header = cells[: max(k for k, name in enumerate(cells) if name) + 1]
-        self.columns = [name.lower() for name in self.header]
+        self.columns = [folded(name) for name in self.header]
         self._above, most, self.ended = start + length, 0, True
         for line in islice(self._lines(), start, None):
             most, self.ended = max(most, line.count(self.separator)), line.endswith("\n")
@@ -68,10 +69,10 @@ class Table:
 
     def position(self, name: str) -> int:
         """Where the one column of that name is."""
-        count = self.columns.count(name.strip().lower())
+        count = self.columns.count(folded(name))
         if count != 1:
             raise ValueError(f"{self.path} must have one column {name!r}, but has {count}")
-        return self.columns.index(name.strip().lower())
+        return self.columns.index(folded(name))
 
     def text(self) -> "DataFrame":
         """All cells as text, less blank lines and repeats of the header. Short rows are filled."""
@@ -181,7 +182,7 @@ def _first_row(lines: Sequence[str], separator: str) -> tuple[list[str], int]:
 def _keyed_header(lines: list[str], is_key: Callable[[str], object]) -> tuple[int, str] | None:
     for start, line in enumerate(lines[:_HEADER_WITHIN]):
         for separator in (one for one in _SEPARATORS if one in line):
-            names = [cell.lower() for cell in _first_row([line], separator)[0] if cell]
+            names = [folded(cell) for cell in _first_row([line], separator)[0] if cell]
             # Words divide at spaces too, so there a header must match the line below it.
             below = len("".join(lines[start + 1 : start + 2]).split())
             aligned = separator != " " or below == len(names)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from rsframe.models.spelling import spelt_as
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require
 
@@ -39,6 +40,7 @@ def numbered(output: Array, labels: tuple[str, ...]) -> Array:
         return output
     places = {label: place for place, label in enumerate(labels)}
     seen, inverse = np.unique(on_host(output).ravel(), return_inverse=True)
-    for label in map(spelt, seen):
+    given = spelt_as(map(spelt, seen), places)
+    for label in given:
         require(label in places, "the model's labels", f"be among {labels[:20]}", label)
-    return np.array([places[spelt(label)] for label in seen])[inverse]
+    return np.array([places[label] for label in given])[inverse]

@@ -8,7 +8,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from rsframe.models.cards import estimator_of
-from rsframe.models.classifier import BaseClassifier, answer
+from rsframe.models.classifier import BaseClassifier, FunctionClassifier, answer
+from rsframe.models.spelling import spelt_as, text_within
 from rsframe.models.task import unwrapped
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper, as_classifier
 from rsframe.numerics.arrays import Array, on_host
@@ -89,7 +90,20 @@ class Framed(Wrapper):
         return frame[list(self.wanted)] if self.wanted and self.wanted != self.columns else frame
 
 
-def takes_categories(h: BaseClassifier) -> bool:
+def cells_for(h: BaseClassifier, cells: "Series") -> "Series":
+    """A column's distinct cells of text as the model takes them: in its spelling, and its type.
+
+    An encoder that ignores unknown categories would drop one whose accents are written otherwise.
+    """
+    if accented := [cell for cell in cells if isinstance(cell, str) and not cell.isascii()]:
+        known = text_within(h.function if isinstance(h, FunctionClassifier) else h)
+        if (own := spelt_as(accented, known)) != accented:
+            spellings = dict(zip(accented, own, strict=True))
+            cells = cells.map(lambda cell: spellings.get(cell, cell))
+    return cells.astype("category") if _takes_categories(h) else cells
+
+
+def _takes_categories(h: BaseClassifier) -> bool:
     """XGBoost and LightGBM take text only as pandas' categories, which they match by name."""
     estimator = estimator_of(h)
     while hasattr(estimator, "best_estimator_"):
