@@ -128,7 +128,7 @@ def _has_plot_mark(path: Path) -> bool:
     return _PLOT_MARK.encode() in metadata
 
 
-_MARKED_PLOT = Kind("marked as a plot by rsframe", _has_plot_mark)
+PLOT = Kind("marked as a plot by rsframe", _has_plot_mark)
 _UNMARKED_PLOT = Kind(
     f"replaced, as only {', '.join(_MARK_KEYS)} files can be marked as plots", lambda path: False
 )
@@ -144,7 +144,7 @@ def save_figure(figure: "Figure", path: PathLike) -> None:
     suffix = Path(path).suffix.lower()[1:]
     metadata = {_MARK_KEYS[suffix]: _PLOT_MARK} if suffix in _MARK_KEYS else None
     with (
-        writing(path, _MARKED_PLOT if metadata else _UNMARKED_PLOT) as file,
+        writing(path, PLOT if metadata else _UNMARKED_PLOT) as file,
         matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}),  # Venues refuse Type 3.
     ):
         figure.savefig(file, format=suffix, dpi=_DPI, metadata=metadata)
