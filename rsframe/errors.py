@@ -94,3 +94,21 @@ def ran_out(error: BaseException) -> bool:
 def ended_device(error: BaseException) -> bool:
     """Whether the error has ended a CUDA device for this process, so that nothing can go on."""
     return any(sign in str(error).lower() for sign in _DEVICE_LOST)
+
+
+def ends_run(error: Exception) -> bool:
+    """Whether the error would recur at every input, so that there is no going on from it."""
+    return isinstance(error, DependentVotes) or ended_device(error)
+
+
+def name_input(error: Exception, name: str) -> None:
+    """Have the error say which input it is about."""
+    if name not in str(error) and error.args == (str(error),):
+        error.args = (f"{name}: {error}",)
+    elif name not in str(error):
+        error.add_note(f"This arose at {name}.")
+    if ended_device(error):
+        error.add_note(
+            "After this the GPU fails at every input, so the run has stopped. An index may be out "
+            "of range, such as a token id; --device cpu shows which."
+        )

@@ -16,7 +16,7 @@ from rsframe.data.dataset import Data
 from rsframe.data.matching import matched
 from rsframe.errors import NotDifferentiable
 from rsframe.evidence.certificate import rounded_down
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.progress import progress_bar
 from rsframe.reports.markup import as_terminal
 from rsframe.reports.plotting import require_picture, save_plot
@@ -55,8 +55,7 @@ def command(**flags: Any) -> None:
     if isinstance(noise, rs.ReplacingNoise):
         raise ValueError(f"diagnose is about ℓ2 radii, and {noise} certifies only ℓ0")
     wider = parse_noise(flags["wider"]) if flags["wider"] else _widened(noise)
-    options = {key: flags[key] for key in ("batch", "stochastic")}
-    h = shared.load_model(flags, noise=noise, threat=threat, **options)
+    h = shared.load_model(flags, noise=noise, threat=threat, **shared.model_options(flags))
     data, h, threat = matched(data, h, noise, threat)
     if flags["max"] is None and flags["sample"] is None:
         flags["max"] = max(flags["start"], 0) + 20 * max(flags["skip"], 1)
@@ -65,13 +64,14 @@ def command(**flags: Any) -> None:
     certifiers, first = _certifiers(noise, data, budget), data.input(indices[0])
     notes = ["The upper limit is no certificate: a change of that size does change the class."]
     attacking, outcomes = flags["attack"], []
-    with CheckedModel(h).in_use(), progress_bar(True, len(indices), "input") as bar:
+    checked = with_checks(h, ModelChecks())
+    with progress_bar(True, len(indices), "input") as bar:
         require_suitable(data, h, noise, threat, Sampler(h, noise, first, 0, None, threat).classes)
         if flags["map"]:
             rs.draw_map(rs.MapNC(noise, **budget), h, first, flags["map"], seed=(seed, indices[0]))
         for index in indices:
             (x, label), own = data.pair(index), (seed, index)
-            found, change = [one.certify(h, x, seed=own) for one in certifiers.values()], None
+            found, change = [one.certify(checked, x, seed=own) for one in certifiers.values()], None
             try:
                 change = rs.attack(h, noise, x, seed=own, **budget) if attacking else None
             except NotDifferentiable as error:

@@ -157,7 +157,12 @@ batching = _together(
         type=click.IntRange(1),
         help="Inputs per forward pass.  [default: sized to the device]",
     ),
-    click.option("--stochastic", is_flag=True, help="The model is random by design."),
+    click.option("--stochastic", is_flag=True, help="The model is random: one input a call."),
+    click.option(
+        "--stochastic-rows",
+        is_flag=True,
+        help="The model is random, and each row of a batch gets draws of its own.",
+    ),
 )
 
 querying = _together(
@@ -223,7 +228,9 @@ def map_applies(noise: rs.Noise, threat: rs.Threat, data: Data) -> bool:
 
 def model_options(flags: Flags) -> dict[str, Any]:
     """Those of `batching` and `arithmetic`."""
-    return {name: flags[name] for name in ("batch", "stochastic", "precision", "compile", "engine")}
+    options = {name: flags.get(name) for name in ("batch", "precision", "compile", "engine")}
+    # Given both words, the safer one counts.
+    return options | {"stochastic": flags["stochastic"] or (flags["stochastic_rows"] and "rows")}
 
 
 def load_model(flags: Flags, **options: Any) -> rs.BaseClassifier:

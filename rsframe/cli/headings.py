@@ -6,7 +6,7 @@ import click
 
 _FLAGS = {
     "The model": "model weights weights-key denoiser denoiser-weights denoiser-weights-key "
-    "task normalize classes stochastic",
+    "task normalize classes stochastic stochastic-rows",
     "The data": "data class-map arrays divide-by channels-last",
     "A folder of images": "resize crop channels suffixes exif",
     "A table": "label-column ignore-columns decimal",

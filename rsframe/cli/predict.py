@@ -1,6 +1,6 @@
 """`rsframe predict`."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import Any
@@ -37,10 +37,8 @@ from rsframe.specs.parsing import parse_noise
 @click.option(
     "--n",
     type=shared.count,
-    default="1000",
     metavar="N",
-    show_default=True,
-    help="The most queries per input.",
+    help="The most queries per input.  [default: 1000; 100000 for the median of a run]",
 )
 @click.option(
     "--alpha", type=float, default=0.001, show_default=True, help="The risk of each prediction."
@@ -59,12 +57,13 @@ def command(**flags: Any) -> None:
         budget = {name: flags[name] for name in ("n", "alpha", "seed")}
         file = stack.enter_context(output.writing()) if output else None
         bar = stack.enter_context(progress_bar(bool(output), len(indices), "input"))
-        totals = defaultdict[str, float](float)
+        totals, counts = defaultdict[str, float](float), Counter[str]()
 
         def rows() -> Iterator[dict[str, Any]]:
             for row in predicted_rows(smoothed, data, indices, **budget):
                 for words, value in _figures(row).items():
-                    totals[words] += value / len(indices)
+                    totals[words] += value
+                    counts[words] += 1
                 bar.update()
                 yield row
 
@@ -73,19 +72,19 @@ def command(**flags: Any) -> None:
         for place, row in enumerate(() if masks else rows()):
             lines = as_csv([*[list(row)] * (place == 0), list(row.values())]) + "\n"
             click.echo(lines.encode(errors="backslashreplace"), file, nl=False)
-    summary = ", ".join(words.format(mean) for words, mean in totals.items())
+    summary = ", ".join(words.format(total / counts[words]) for words, total in totals.items())
     click.echo(f"{len(indices):,} input{'s' * (len(indices) != 1)}: {summary}.", err=True)
 
 
 def _figures(row: dict[str, Any]) -> dict[str, float]:
     """What the summary gives the mean of, under the words for that."""
-    found, prediction = dict[str, float](), row.get("prediction", 0.0)
+    found, prediction = dict[str, float](), row.get("prediction", row.get("prediction_0"))
     if "label" in row:
         found["{:.1%} right"] = CLASSIFICATION.matches(prediction, row["label"])
-    if "target" in row:
+    if "target" in row and prediction is not None:
         found["a mean absolute error of {:.4g}"] = abs(prediction - row["target"])
-    if not isinstance(prediction, float):
-        found["{:.1%} abstentions"] = 1 if prediction is None else float(np.mean(prediction < 0))
+    unsettled = np.mean(prediction < 0) if np.ndim(prediction) else prediction is None
+    found["{:.1%} abstentions"] = float(unsettled)
     return found | {"{:,.0f} queries per input": row["queries"]}
 
 
@@ -117,6 +116,7 @@ def _from_run(flags: shared.Flags) -> tuple[rs.Smoothed, Data]:
     recorded = {key: settings.get(key) for key in ("normalize", "stochastic", "compile", "engine")}
     recorded["precision"] = settings["precision"] if settings.get("autocast") else None
     recorded["task"] = run.task
+    recorded["stochastic"] = not flags["stochastic_rows"] and recorded["stochastic"]
     recorded["batch"] = 1 if run.header.get("needs_batch_1") else None
     flags = flags | {key: flags[key] or value for key, value in recorded.items()}
     h = shared.load_model(flags, **noted, **shared.model_options(flags))

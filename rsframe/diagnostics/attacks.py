@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from rsframe.errors import NotDifferentiable
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import checks_of, with_checks
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier, answer
 from rsframe.numerics.arrays import Array, Floats
@@ -66,27 +66,27 @@ def attack(
     perturbation = Perturbation(noise, threat, point.shape)
     perturbation.require_shifts("the attack")
     steps, copies = whole("steps", steps, 1), bounded("copies", copies, 2, MOST_COPIES)
-    with CheckedModel.of(h).in_use():
-        smoothed = Smoothed(h, noise, threat=noise_space(threat))
-        label = smoothed.predict(point, n=n, alpha=alpha / 2, seed=(*seed, 0))
-        if label is None:
-            return None
-        if isinstance(threat, Distortion):
-            shift = _search(Sampler(h, noise, point, seed), threat, point, label, steps, copies)
-            tries = [(one * shift).clip(-threat.limit, threat.limit) for one in (1, *_STRETCHES)]
-        else:
-            shift = _descend(h, perturbation, point, label, steps, copies, seed)
-            tries = [one * (shift if threat else shift.reshape(point.shape)) for one in _STRETCHES]
-        for k, tried in enumerate(tries if shift.any() else [], 1):
-            moved = threat.apply(point[None], tried[None])[0] if threat else point + tried
-            sampler = Sampler(h, noise, moved, (*seed, k), threat=threat)
-            pilot = sampler.votes(noise, max(100, n // 10), "attack/rival")
-            pilot[label : label + 1] = -1
-            rival, votes = pilot.argmax(), sampler.votes(noise, n, "attack/confirm")
-            theirs, own = votes_for(int(rival), votes), votes_for(label, votes)
-            if lower_limit(theirs, theirs + own, alpha / 2 / len(tries)) > 0.5:
-                order = math.inf if isinstance(threat, Distortion) else 2
-                return ClassChange(label, tried, float(np.linalg.norm(tried.ravel(), order)), alpha)
+    checked = with_checks(h, checks_of(h)[1])
+    smoothed = Smoothed(h, noise, threat=noise_space(threat))
+    label = smoothed.predict(point, n=n, alpha=alpha / 2, seed=(*seed, 0))
+    if label is None:
+        return None
+    if isinstance(threat, Distortion):
+        shift = _search(Sampler(checked, noise, point, seed), threat, point, label, steps, copies)
+        tries = [(one * shift).clip(-threat.limit, threat.limit) for one in (1, *_STRETCHES)]
+    else:
+        shift = _descend(h, perturbation, point, label, steps, copies, seed)
+        tries = [one * (shift if threat else shift.reshape(point.shape)) for one in _STRETCHES]
+    for k, tried in enumerate(tries if shift.any() else [], 1):
+        moved = threat.apply(point[None], tried[None])[0] if threat else point + tried
+        sampler = Sampler(checked, noise, moved, (*seed, k), threat=threat)
+        pilot = sampler.votes(noise, max(100, n // 10), "attack/rival")
+        pilot[label : label + 1] = -1
+        rival, votes = pilot.argmax(), sampler.votes(noise, n, "attack/confirm")
+        theirs, own = votes_for(int(rival), votes), votes_for(label, votes)
+        if lower_limit(theirs, theirs + own, alpha / 2 / len(tries)) > 0.5:
+            order = math.inf if isinstance(threat, Distortion) else 2
+            return ClassChange(label, tried, float(np.linalg.norm(tried.ravel(), order)), alpha)
     return None
 
 

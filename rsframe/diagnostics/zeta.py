@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import checks_of, with_checks
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import budget
@@ -59,16 +59,16 @@ def zeta(
     n, level, wider = budget("n", n), risk(level), checked_noise("wider", wider)
     first = fixed_seed(seed)[0]
     correct = rises = significant = 0
-    with CheckedModel.of(h).in_use():
-        for index, (x, label) in enumerate(pairs):
-            sampler = Sampler(h, noise, x, (first, index), threat=threat)
-            if sampler.votes(noise, max(100, n // 10), "zeta/class").argmax() != int(label):
-                continue
-            near, far = (
-                votes_for(int(label), sampler.votes(one, n, f"zeta/{k}"))
-                for k, one in enumerate((noise, wider))
-            )
-            correct += 1
-            rises += far > near
-            significant += bool(stats.hypergeom.sf(far - 1, 2 * n, near + far, n) <= level)
+    checked = with_checks(h, checks_of(h)[1])
+    for index, (x, label) in enumerate(pairs):
+        sampler = Sampler(checked, noise, x, (first, index), threat=threat)
+        if sampler.votes(noise, max(100, n // 10), "zeta/class").argmax() != int(label):
+            continue
+        near, far = (
+            votes_for(int(label), sampler.votes(one, n, f"zeta/{k}"))
+            for k, one in enumerate((noise, wider))
+        )
+        correct += 1
+        rises += far > near
+        significant += bool(stats.hypergeom.sf(far - 1, 2 * n, near + far, n) <= level)
     return Zeta(correct, rises, significant)

@@ -1,6 +1,6 @@
 """Checks on the input and on the model that run before any vote counts."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +9,20 @@ from rsframe.errors import ended_device
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array, on_host
 
-if TYPE_CHECKING:
-    from rsframe.smoothing.backend import Backend
-
 CHECK_ROWS = 10
 # The noise of the last rows of the check is stretched by these factors; see `_feels_a_far_row`.
 STRETCHES = np.array([5.0] * 6 + [500.0])
+_LINE_POINTS, _MOST_ZOOMS = 16, 4
+
+
+class Arrays(Protocol):
+    """The part of a backend that the checks use."""
+
+    xp: Any
+
+    def asarray(self, values: Array) -> Array: ...
+
+    def to_numpy(self, values: Array) -> NDArray[Any]: ...
 
 
 def not_floats(dtype: object) -> TypeError:
@@ -97,7 +105,7 @@ class BatchCheck:
         form: the shape of one input's output.
     """
 
-    def __init__(self, h: BaseClassifier, batch: Array, size: int, backend: "Backend") -> None:
+    def __init__(self, h: BaseClassifier, batch: Array, size: int, backend: Arrays) -> None:
         self._h, self._backend, self._batch, self._size = h, backend, batch, size
         first = self._first = self._ask(np.arange(min(CHECK_ROWS, max(size, 2))))
         h.task.require_votes(first.votes)
@@ -106,7 +114,7 @@ class BatchCheck:
 
     @property
     def telling(self) -> bool:
-        """Whether it can have shown much, which takes scores that are not all alike."""
+        """False if the model gave labels or constant scores, which hide a small dependence."""
         values = self._first.values
         return values.ndim == 2 and not np.array_equal(values[0], values[1])
 
@@ -119,10 +127,56 @@ class BatchCheck:
         """The summaries of the outputs for those rows of the batch."""
         return self._ask(rows).values
 
+    def repeats_at_a_boundary(self) -> bool | None:
+        """Whether the model gives the same labels each time, at inputs close to a change of class.
+
+        Scores that move with every input would show a random draw anywhere, but labels show it
+        only near a boundary. So this looks for one. The result is `None` if none is found.
+        """
+        values, xp = self._first.values, self._backend.xp
+        if self._size == 1 or (values.ndim == 2 and len(np.unique(values, axis=0)) == len(values)):
+            return True
+        if not xp.isdtype(self._batch.dtype, "real floating"):
+            return None
+        try:
+            with np.errstate(all="ignore"):
+                return self._repeats_along_a_line()
+        except Exception as error:
+            if ended_device(error):
+                raise
+            return None  # A model may refuse inputs that its noise would never produce.
+
+    def _repeats_along_a_line(self) -> bool | None:
+        """Zoom in on the line between two rows of different classes, and ask about it again."""
+        line, backend = self._batch, self._backend
+        steps = backend.xp.astype(backend.asarray(np.linspace(0, 1, _LINE_POINTS)), line.dtype)
+        steps = backend.xp.reshape(steps, (-1, *[1] * (line.ndim - 1)))
+
+        def distance(a: Array, b: Array) -> float:
+            return float(np.nansum(backend.to_numpy(a - b).astype(float) ** 2) ** 0.5)
+
+        labels, short = self._ask_about(line).votes, distance(line[0], line[1]) / 4
+        if np.all(labels == labels[0]):
+            return None
+        for _ in range(_MOST_ZOOMS):
+            change = int(np.argmax(labels != labels[0]))
+            a, b = line[change - 1], line[change]
+            line = a + steps * (b - a)
+            labels = self._ask_about(line).votes
+            # The ends were of two classes a moment ago. Unless that was a tie, the model is random.
+            lost = labels[0] == labels[-1]
+            if lost or distance(a, b) <= short:
+                break
+        repeats = (self._ask_about(line).votes for _ in range(32 if lost else 4))
+        return all(np.sum(again != labels) <= 1 for again in repeats)  # One may be a tie.
+
     def _ask(self, rows: NDArray[Any]) -> _Answers:
-        h, backend, batch = self._h, self._backend, self._batch[self._backend.asarray(rows)]
-        summaries, votes, xp = [], [], backend.xp
-        for start in range(0, len(rows), self._size):
+        return self._ask_about(self._batch[self._backend.asarray(rows)])
+
+    def _ask_about(self, batch: Array) -> _Answers:
+        h, backend, xp = self._h, self._backend, self._backend.xp
+        batch, summaries, votes = xp.asarray(batch, copy=True), [], []  # A model may write to it.
+        for start in range(0, len(batch), self._size):
             part = batch[start : start + self._size]
             output = h.task.checked(h.classify(h.convert(part)), len(part))
             summaries.append(xp.asarray(backend.asarray(h.task.summary(output)), copy=True))

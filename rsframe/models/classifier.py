@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import attrs
 import numpy as np
@@ -16,17 +16,28 @@ from rsframe.models.task import CLASSIFICATION, REGRESSION, Task, as_task
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require, whole
 
+Stochastic: TypeAlias = bool | Literal["rows"]
+ROWS: Stochastic = "rows"
+
+
+def as_stochastic(value: Any) -> Stochastic:
+    """An `attrs` converter for the field `stochastic`."""
+    require(value in (False, True, ROWS), "stochastic", "be False, True or 'rows'", value)
+    return ROWS if value == ROWS else bool(value)
+
 
 class BaseClassifier(ABC):
     """The model under the smoothing. Define `classify`; call the object to get checked labels.
 
     Attributes:
-        stochastic: whether the model is random by design, such as a denoiser.
+        stochastic: whether the model is random by design. `True` gives it one input a call, since
+            a draw that a whole batch shares would make the batch's votes count as one. `"rows"` is
+            your word that each row of a batch gets draws of its own, and gives it batches.
         task: what its outputs mean: `"classification"`, `"regression"` or `"segmentation"`.
         home: the backend on which it lives, where noise is drawn unless another is chosen.
     """
 
-    stochastic: bool = False
+    stochastic: Stochastic = False
     task: Task = CLASSIFICATION
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -117,7 +128,7 @@ class BaseClassifier(ABC):
 
 def held_by(h: BaseClassifier) -> Iterator[tuple[str, Any]]:
     """The values of a classifier's attributes, and the items of those that are containers."""
-    kind: Any = type(h)
+    kind: Any = h.__class__
     names = [field.name for field in attrs.fields(kind) if field.init] if attrs.has(kind) else []
     for name in dict.fromkeys([*names, *getattr(h, "__dict__", ())]):
         value = getattr(h, name)
@@ -170,7 +181,7 @@ class FunctionClassifier(BaseClassifier):
     """
 
     function: Callable[[Any], Any] = attrs.field(validator=attrs.validators.is_callable())
-    stochastic: bool = attrs.field(default=False, kw_only=True)
+    stochastic: Stochastic = attrs.field(default=False, kw_only=True, converter=as_stochastic)
     batch: int | None = attrs.field(default=None, kw_only=True, eq=False)
     task: Task = attrs.field(
         default=attrs.Factory(_own_task, takes_self=True), kw_only=True, eq=False, converter=as_task

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 from array_api_compat import array_namespace, device, is_torch_array
 
-from rsframe.models.classifier import BaseClassifier, answer, looks_channels_last
+from rsframe.models.classifier import ROWS, BaseClassifier, Stochastic, answer, looks_channels_last
 from rsframe.models.labels import checked_labels, numbered
 from rsframe.models.task import Task, unwrapped
 from rsframe.numerics.arrays import Array, on_host
@@ -23,9 +23,10 @@ class Wrapper(BaseClassifier):
     """
 
     @property
-    def stochastic(self) -> bool:  # type: ignore[override]
-        """Whether any classifier within is."""
-        return any(inner.stochastic for inner in self.inner().values())
+    def stochastic(self) -> Stochastic:  # type: ignore[override]
+        """Whether any classifier within is random; `"rows"` only if all the random ones say so."""
+        declared = {inner.stochastic for inner in self.inner().values() if inner.stochastic}
+        return ROWS if declared == {ROWS} else bool(declared)
 
     @property
     def task(self) -> Task:  # type: ignore[override]

@@ -18,6 +18,7 @@ from rsframe.numerics.validation import require, require_type
 from rsframe.runfile.file import read_run
 from rsframe.runfile.results import Run
 from rsframe.runs.same_model import require_model_of
+from rsframe.sampling.rules import rule_for
 from rsframe.sampling.smoothed import Smoothed
 from rsframe.specs.description import rebuild
 
@@ -40,7 +41,8 @@ def smoothed_from_run(run: Run, h: BaseClassifier, classes: Iterable[type] = ())
     noise, threat = (rebuild(header.get(key), f"{key}s", classes) for key in ("noise", "threat"))
     h = as_in_run(_wrapped(h, header), header)
     require_model_of(run, h)
-    return Smoothed(h, noise, threat=threat, prepare=partial(_prepared, header))
+    rule = rule_for(noise, h.task).for_run(header["certifier"]["parameters"])
+    return Smoothed(h, noise, threat=threat, rule=rule, prepare=partial(_prepared, header))
 
 
 def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:

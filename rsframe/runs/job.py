@@ -18,9 +18,9 @@ from rsframe.certifiers.best import Best
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.terms import Terms
 from rsframe.data.dataset import Pair
-from rsframe.errors import DependentVotes, PriorRefuted, ended_device
-from rsframe.evidence.certificate import Certificate
-from rsframe.models.checked import CheckedModel
+from rsframe.errors import PriorRefuted, ends_run, name_input
+from rsframe.evidence.certificate import Certificate, Votes
+from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import input_digest
@@ -33,8 +33,8 @@ from rsframe.sampling.backends import get_backend
 from rsframe.sampling.every_draw import Answered, answered
 from rsframe.sampling.sampler import Sampler
 from rsframe.sampling.streams import stream_key
-from rsframe.sampling.votes import recording
 from rsframe.smoothing.replacing_noise import FiniteNoise
+from rsframe.smoothing.threat import Threat
 
 Result = TypeVar("Result")
 
@@ -75,24 +75,6 @@ class Item(NamedTuple):
         return own | nothing | {"assumptions": [], "failure": why}
 
 
-def ends_run(error: Exception) -> bool:
-    """Whether the error would recur at every input, so that there is no going on from it."""
-    return isinstance(error, DependentVotes) or ended_device(error)
-
-
-def name_input(error: Exception, name: str) -> None:
-    """Have the error say which input it is about."""
-    if name not in str(error) and error.args == (str(error),):
-        error.args = (f"{name}: {error}",)
-    elif name not in str(error):
-        error.add_note(f"This arose at {name}.")
-    if ended_device(error):
-        error.add_note(
-            "After this the GPU fails at every input, so the run has stopped. An index may be out "
-            "of range, such as a token id; --device cpu shows which."
-        )
-
-
 class Executor(Protocol):
     """A job, here or on a cluster of `size` workers. `records` may come in any order."""
 
@@ -111,11 +93,13 @@ class Job:
     h: BaseClassifier
     seed: int
     only_correct: bool = False
-    _model: CheckedModel = attrs.field(init=False)
+    _checks: ModelChecks = attrs.field(init=False, factory=ModelChecks)
 
-    @_model.default
-    def _checked(self) -> CheckedModel:
-        return CheckedModel(self.h)
+    @property
+    def checked(self) -> BaseClassifier:
+        """The model, with the checks that all inputs share. Sample this in place of `h`."""
+        model: BaseClassifier = with_checks(self.h, self._checks)
+        return model
 
     def __attrs_post_init__(self) -> None:
         if self.only_correct and not all(terms.n0 for terms in self.certifier.terms().parts()):
@@ -126,8 +110,7 @@ class Job:
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """`function(job, *arguments)`, where the model is."""
-        with self._model.in_use():
-            return function(self, *arguments)
+        return function(self, *arguments)
 
     def records(self, items: Iterable[Item]) -> Iterator[Record]:
         if isinstance(noise := self.certifier.noise, FiniteNoise):
@@ -141,29 +124,31 @@ class Job:
             assert first.pair is not None
             group, size = [first], 1
             with suppress(ValueError):
-                size = max(1, self._model.batch // noise.places(first.pair[0].shape))
+                size = max(1, self._checks.batch // noise.places(first.pair[0].shape))
             try:
                 group.extend(islice(items, size - 1))
             except Exception:  # The inputs before one that cannot be read still get their rows.
                 yield from map(self.record, group)
                 raise
-            for item, known in zip_longest(group, self._answered(group)):
+            start = time.perf_counter()
+            answers = self._answered(group)
+            each = (time.perf_counter() - start) / len(group)
+            for item, known in zip_longest(group, answers):
                 token = answered.set(known)
                 try:
                     record = self.record(item)
                 finally:
                     answered.reset(token)
-                yield record
+                yield record | {"seconds": round(record["seconds"] + each, 4)}
 
     def _answered(self, group: list[Item]) -> list[Answered]:
         """Nothing if any input fails: each is then asked about by itself, which names the fault."""
         xs, terms = [item.pair[0] for item in group if item.pair], self.certifier.terms()
         try:
-            with self._model.in_use():
-                points = np.stack([checked_input(x, integers=True) for x in xs], casting="no")
-                seed = self.seed, group[0].index
-                sampler = Sampler(self.h, terms.noise, points[0], seed, terms.backend)
-                found = zip(points, sampler.every_vote(points), strict=True)
+            points = np.stack([checked_input(x, integers=True) for x in xs], casting="no")
+            seed = self.seed, group[0].index
+            sampler = Sampler(self.checked, terms.noise, points[0], seed, terms.backend)
+            found = zip(points, sampler.every_vote(points), strict=True)
         except Exception as error:
             if ends_run(error):
                 raise
@@ -193,8 +178,7 @@ class Job:
         for phrase in setting_differences(item.machine, machine(self.certifier, self.h)):
             raise ValueError(f"a run needs one setting throughout and on every worker: {phrase}")
         try:
-            with self._model.in_use():
-                return self.certified(item.index, *item.pair)
+            return self.certified(item.index, *item.pair)
         except Exception as error:
             return item.failure(error)
 
@@ -202,11 +186,12 @@ class Job:
         """The row of one input."""
         certifier, seed, start = self.certifier, (self.seed, index), time.perf_counter()
         skipped = self._skipped(x, label, seed) if self.only_correct else None
-        with recording() as counted:
-            try:
-                certificate = skipped or certifier.certify(self.h, x, seed=seed)
-            except PriorRefuted as error:
-                certificate = error.without_prior()
+        counted: list[tuple[Votes, Threat | None]] = []
+        try:
+            h = with_checks(self.h, self._checks, counted)
+            certificate = skipped or certifier.certify(h, x, seed=seed)
+        except PriorRefuted as error:
+            certificate = error.without_prior()
         check_terms(certifier, certificate)
         # Had it picked its class by other votes, skipping would lose inputs that it gets right.
         unsaid = any(type(one).choose_class is Certifier.choose_class for one in members(certifier))
@@ -238,7 +223,7 @@ class Job:
         """
         ledgers = []
         for member in members(self.certifier):
-            ledgers.append(Ledger(member, self.h, x, seed))
+            ledgers.append(Ledger(member, self.checked, x, seed))
             if member.choose_class(ledgers[-1]) == label:
                 return None
         return attrs.evolve(ledgers[0].abstention(), samples=sum(one.queries for one in ledgers))
@@ -254,7 +239,8 @@ class Job:
         if isinstance(self.certifier.noise, FiniteNoise):
             return None  # Such a model is made for parts of an input, and its vote is exact.
         with suppress(Exception), self.h.session(stream_key(seed, "clean", -1)):
-            (output,) = self._model.answers(get_backend(self.h.home).asarray(x[None].copy()))
+            batch = get_backend(self.h.home).asarray(x[None].copy())
+            (output,) = self._checks.answers(self.h, batch)
             label = int(self.h.task.votes(output)[0])
             return label if label >= 0 else None
         return None

@@ -9,18 +9,19 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import attrs
 import numpy as np
 
 from rsframe.data.checks import require_suitable
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
 from rsframe.data.matching import matched
+from rsframe.errors import name_input
 from rsframe.files import Kind
 from rsframe.models.task import REGRESSION, SEGMENTATION
 from rsframe.numerics.validation import require
+from rsframe.sampling.output_predictions import MedianPrediction
 from rsframe.sampling.sampler import Sampler
-from rsframe.sampling.smoothed import MedianPrediction, Smoothed
+from rsframe.sampling.smoothed import Smoothed
 
 _OF_CLASSES = r"prediction(,prediction_name)?(,label)?(,label_name)?"
 _OF_MEDIANS = r"(,?prediction(_\d+)?,low(_\d+)?,high(_\d+)?(,target(_\d+)?)?)+"
@@ -38,18 +39,21 @@ def predicted_rows(
     """
     noise, backend = smoothed.noise, smoothed.backend
     data, h, threat = matched(data, smoothed.h, noise, smoothed.threat, deploying=True)
-    classes = Sampler(h, noise, data.input(indices[0]), 0, backend, threat).classes
+    try:
+        classes = Sampler(h, noise, data.input(indices[0]), 0, backend, threat).classes
+    except Exception as error:
+        name_input(error, data.name_of(indices[0]))
+        raise
     require_suitable(data, h, noise, threat, classes)
     names, labelled, labels = data.class_names, data.labelled, deque[Any]()
 
-    def inputs() -> Iterator[Any]:
+    def inputs() -> Iterator[tuple[str, Any]]:
         for index in indices:
             x, label = data.pair(index, classes)
             labels.append(label)
-            yield x
+            yield data.name_of(index), x
 
-    smoothed = attrs.evolve(smoothed, h=h, threat=threat, prepare=None)
-    for found, index in zip(smoothed.predictions(inputs(), **options), indices, strict=True):
+    for found, index in zip(smoothed._answer(h, threat, inputs(), **options), indices, strict=True):
         label, row = labels.popleft(), {"index": index}
         if h.task == REGRESSION:
             row |= _medians(found, label, data.name_of(index))
@@ -66,12 +70,12 @@ def predicted_rows(
 def _medians(found: MedianPrediction, target: Any, about: str) -> dict[str, Any]:
     """With several outputs, each has its number after the names of its columns."""
     columns = {"prediction": found.value, "low": found.low, "high": found.high}
-    size = np.size(found.value)
+    size = np.size(found.low)
     if target is not None:
         require(len(target) == size, f"the target of {about}", f"hold {size} numbers", target)
         columns["target"] = target
     return {
-        f"{name}_{k}" if size > 1 else name: float(np.ravel(values)[k])
+        f"{name}_{k}" if size > 1 else name: None if values is None else float(np.ravel(values)[k])
         for k in range(size)
         for name, values in columns.items()
     }

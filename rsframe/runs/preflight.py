@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from rsframe.certifiers.base import Certifier
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data, Pair
-from rsframe.errors import SmoothingWarning
+from rsframe.errors import SmoothingWarning, ends_run, name_input
 from rsframe.models.task import CLASSIFICATION
 from rsframe.numerics.intervals import lower_limit
-from rsframe.runs.job import Executor, Job, ends_run, name_input
+from rsframe.runs.job import Executor, Job
 from rsframe.sampling import backends
 from rsframe.sampling.sampler import Sampler
 from rsframe.smoothing.threat import Distortion
@@ -84,7 +84,7 @@ def _try_out(job: Job, sample: Mapping[int, Pair]) -> _Tryout:
     right, speed, classes = {}, 0.0, None
     for index, (x, label) in sample.items():
         try:
-            sampler = Sampler(h, terms.noise, x, (0, index), terms.backend, terms.threat)
+            sampler = Sampler(job.checked, terms.noise, x, (0, index), terms.backend, terms.threat)
             sampler.check()  # A dependence on the batch may show at few inputs.
             speed, classes = speed or _seconds_per_query(job, sampler), sampler.classes
             votes = sampler.gather(terms.noise, 5 if x.size <= 10_000 else 1, "tryout", None)[0]

@@ -63,7 +63,8 @@ def changed_rows(job: Job, rows: Sequence[tuple[Record, NDArray[Any]]]) -> list[
     again, chances, turned, total = {}, {}, {}, 0
     for stored, x in rows:
         index, n = stored["index"], _queries(stored)
-        sampler = Sampler(job.h, terms.noise, x, (job.seed, index), terms.backend, terms.threat)
+        seed = job.seed, index
+        sampler = Sampler(job.checked, terms.noise, x, seed, terms.backend, terms.threat)
         probe = rebuild(stored.get("probe"), "noises", classes_in(job.certifier))
         votes = sampler.votes(probe or terms.noise, n, "class")
         again[index] = {str(k): int(votes[k]) for k in np.flatnonzero(votes)}
@@ -90,7 +91,7 @@ def _same_output(job: Job, row: Record, x: NDArray[Any]) -> bool:
     certifier, rounding = job.certifier, rounding_of(job.h, np.zeros(0))
     before = certifier.recompute(restored(row["evidence"], classes_in(certifier)), True)
     try:
-        now = certifier.choose_output(Ledger(certifier, job.h, x, (job.seed, row["index"])))
+        now = certifier.choose_output(Ledger(certifier, job.checked, x, (job.seed, row["index"])))
     except NotImplementedError:
         return True
     if isinstance(before, ValueCertificate):

@@ -1,12 +1,15 @@
-"""Whether a model is that of a run. It is known by its tensors, if it has any, and by its answers.
+"""Whether a model is that of a run, by its tensors or fitted arrays, and by its answers.
 
 A header keeps a digest of the tensors, and the answers to two sets of fixed queries. The `trial` is
 around one input of the data, and also shows a change in the code of the noise or the threat. The
-`fingerprint` is at made-up inputs, so that it serves where the run's data is not at hand.
+`fingerprint` is at made-up inputs, so that it serves where the run's data is not at hand. It also
+holds the digest of any fitted arrays.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,6 +19,7 @@ from rsframe.data.recorded import as_in_run, made_up
 from rsframe.models.checks import rounding_of
 from rsframe.models.classifier import BaseClassifier, within
 from rsframe.models.digest import tensor_digest
+from rsframe.models.fitted import fitted_digest
 from rsframe.models.task import CLASSIFICATION
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.validation import require
@@ -28,6 +32,7 @@ from rsframe.specs.description import describe
 
 _TRIALS, _MOST_MADE_UP, _MOST_SCORES = 16, 512, 1000
 _LARGEST_INPUT, _MOST_COLUMNS = 2**22, 2048
+_REACHES = 1, 4, 16, 64
 _OTHER_WEIGHTS = "the model's weights differ"
 _OTHER_ANSWERS = "the model answers otherwise, so it is another, or its code has changed"
 
@@ -45,8 +50,10 @@ def require_model_of(run: Run, h: BaseClassifier) -> None:
     if not found and (answers := _same_fingerprint(header, h)) is not True:
         if answers is None and tensors is None:
             raise ValueError(
-                f"{run.name} holds nothing by which to know this model without the run's data. "
-                "Certify again into a new file, or give the noise and the rest yourself"
+                f"{run.name} holds nothing by which to know this model without the run's data: no "
+                "digest of its weights, and no answers that a constant would not give. Certify "
+                "again into a new file, with a model that gives scores (such as predict_proba), "
+                "or give the noise and the rest yourself"
             )
         found = [] if answers is None else [_OTHER_ANSWERS]
     if found:
@@ -84,11 +91,39 @@ def _same_tensors(header: Record, h: BaseClassifier) -> bool | None:
 
 
 def _same_fingerprint(header: Record, h: BaseClassifier) -> bool | None:
-    """`None` if there is nothing to compare."""
+    """`None` if there is nothing to compare, or if many other models would agree as well."""
     stored = header.get("fingerprint")
     if not (stored and stored["labels"]):
         return None
-    return _alike(stored, fingerprint_of(h, stored, header["data"]))
+    now = _fingerprint_in(h, stored, header["data"])
+    if not _alike(stored, now):
+        return False
+    if _scores_vary(stored):
+        return True
+    if stored.get("fitted") and (fitted := fitted_digest(h)):
+        # Labels at made-up inputs may never reach the classes in which two fits differ.
+        return bool(fitted == stored["fitted"])
+    return True if _labels_vary(stored) and not stored.get("fitted") else None
+
+
+def _scores_vary(answers: Record) -> bool:
+    """Whether the top score moves by more than rounding from input to input."""
+    tops = np.array(answers["answers"], float)
+    tops = tops[np.isfinite(tops)]
+    return bool(len(tops) and np.ptp(tops) > 2 * answers["rounding"] * np.abs(tops).max())
+
+
+def _labels_vary(answers: Record) -> bool:
+    """Whether a constant would differ by more than ties, in labels or in a mask's shares."""
+    labels, shares = answers["labels"], np.array(answers.get("means", []), float)
+    others = len(labels) - max(Counter(labels).values(), default=0)
+    mixed = {*answers["answers"]} == {1} and np.any((shares > 0.01) & (shares < 0.99))
+    return bool(others > _ties(answers["rounding"], len(labels)) or mixed)
+
+
+def _ties(rounding: float, count: int) -> float:
+    """How many of `count` labels may differ by rounding: one, and in a short type a few more."""
+    return 1 + rounding * count * 2 / 3
 
 
 def trial_of(h: BaseClassifier, perturbation: Perturbation, x: NDArray[Any]) -> Record:
@@ -131,11 +166,32 @@ def box_around(points: Sequence[NDArray[Any]], perturbation: Perturbation) -> Re
 
 
 def fingerprint_of(h: BaseClassifier, box: Record, description: Record) -> Record:
-    """The box, and the answers at fixed points in it. `description` is that of the data."""
+    """The box, the answers at fixed points, and the digest of any fitted arrays.
+
+    `description` is that of the data. Where a model gives one answer throughout the box, points
+    of other levels and further out are tried, in search of inputs on which its answers differ.
+    """
+    found, fitted = _fingerprint_in(h, box, description), fitted_digest(h)
+    for reach in () if fitted or tensor_digest(h) else _REACHES:
+        if not found["labels"] or _scores_vary(found) or _labels_vary(found):
+            break
+        with suppress(Exception):  # A model need not answer so far out.
+            found = _fingerprint_in(h, box | {"reach": reach}, description)
+    return found | ({"fitted": fitted} if fitted else {})
+
+
+def _fingerprint_in(h: BaseClassifier, box: Record, description: Record) -> Record:
+    """The box and the answers in it. Its `reach` widens it, and gives each point its own level."""
     shape, low, high = tuple(map(int, box["shape"])), np.array(box["low"]), np.array(box["high"])
     require(math.prod(shape) <= _LARGEST_INPUT, "the fingerprint's shape", "be smaller", shape)
     count = _TRIALS if h.stochastic else np.clip(2**18 // math.prod(shape), _TRIALS, _MOST_MADE_UP)
-    values = low + (high - low) * np.random.default_rng(0).random((count, *shape))
+    generator = np.random.default_rng(0)
+    shares = generator.random((count, *shape))
+    if reach := box.get("reach"):
+        level, contrast = generator.random((2, count, *[1] * len(shape)))
+        varied = 0.5 + reach * (level - 0.5 + contrast * (shares - 0.5))
+        shares = np.where(box["whole"], shares, varied)  # Ids must stay in their range.
+    values = low + (high - low) * shares
     points = np.asarray(np.where(box["whole"], values.round(), values), box["dtype"])
     points, h = made_up(points, h, description)
     return box | _answers(h, points)
@@ -185,5 +241,4 @@ def _alike(before: Record, now: Record) -> bool:
             if len(first) != len(second) or np.sum(~np.isclose(first, second, 0, allowed)) > 1:
                 return False
     labels = list(zip(before.get("labels", ()), now["labels"], strict=False))
-    # One may be a tie, and in a short type a few.
-    return bool(sum(one != other for one, other in labels) <= 1 + rounding * len(labels) * 2 / 3)
+    return bool(sum(one != other for one, other in labels) <= _ties(rounding, len(labels)))

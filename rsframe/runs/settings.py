@@ -87,7 +87,8 @@ def setting_differences(old: Record, new: Record) -> list[str]:
 
 
 def _compared(name: str, old: Any, new: Any) -> Iterator[str]:
-    if old == new:
+    # `True` and "rows" ask one and the same model, in smaller or larger batches.
+    if old == new or (name == "stochastic" and old and new):
         return
     if name == "certifier" and old["name"] == new["name"]:
         old, new = (side["parameters"] | {"noise": None, "threat": None} for side in (old, new))

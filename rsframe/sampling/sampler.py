@@ -1,7 +1,7 @@
 """Query a classifier under noise and add up its votes, all on one backend."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from rsframe.data.features import require_present
 from rsframe.data.matching import input_for
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import checks_of, depends_on_batch
 from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import MOST_CLASSES
-from rsframe.numerics.arrays import Array
-from rsframe.numerics.validation import require_type
+from rsframe.numerics.arrays import Array, on_host
 from rsframe.sampling import backends
 from rsframe.sampling.allocator import keep_freed_memory
 from rsframe.sampling.every_draw import EveryDraw, answered, by_class, require_repeatable
@@ -57,9 +56,8 @@ class Sampler:
         backend: backends.BackendChoice = None,
         threat: Threat | None = None,
     ) -> None:
-        require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
-        x, h = input_for(x, h, threat)
-        self._model, self._h = CheckedModel.of(h), h
+        h, self._checks, _ = checks_of(h)
+        x, self._h = input_for(x, h, threat)
         self._noise = checked_noise("noise", noise)
         require_repeatable(h, noise)
         self._x = checked_input(x, integers=isinstance(noise, ReplacingNoise), missing=True)
@@ -73,15 +71,15 @@ class Sampler:
         self._checked_here = False
         keep_freed_memory()
         self.require_composition()
-        if not self._model.covers(self._x.shape, 1):
+        if not self._checks.covers(self._x.shape, 1):
             self.check()
-        self.classes, form = self._model.classes, self._model.form
+        self.classes, form = self._checks.classes, self._checks.form
         self.output_shape = form[1:] if self.classes else form
 
     @property
     def batch(self) -> int:
         """The inputs per call of the model."""
-        return self._model.batch
+        return self._checks.batch
 
     def check(self) -> None:
         """Check the model at this input, even where a check at another one still stands."""
@@ -90,14 +88,15 @@ class Sampler:
         # A new thread keeps the thread count that torch has at its first operation. So that comes
         # within the session, while no other thread has lowered the count.
         with self._h.session(stream_key(self._seed, "check", -1)):
-            self._model.check(self._trial_inputs(), self._place or self._backend(self._noise))
+            backend = self._place or self.backend(self._noise)
+            self._checks.check(self._h, self._x.shape, self._trial_inputs(), backend)
         self._checked_here = True
 
     def depends_on_batch(self) -> bool:
         """For a model that is asked about one input at a time, whether it has to be."""
         with self._h.session(stream_key(self._seed, "check", -1)):
-            backend = self._place or self._backend(self._noise)
-            return self._model.depends_on_batch(self._trial_inputs(), backend)
+            backend = self._place or self.backend(self._noise)
+            return depends_on_batch(self._h, self._trial_inputs(), backend)
 
     def key(self, stage: str) -> int:
         """64 random bits that the seed and the name fix, apart from all the noise."""
@@ -157,10 +156,10 @@ class Sampler:
         One array holds counts of faults, then the votes, then that sum. So nothing is read from
         the device until the end, and then only once.
         """
-        h, model, threat = self._h, self._model, self.perturbation.threat
-        if not model.covers(self._x.shape, n):
+        h, checks, threat = self._h, self._checks, self.perturbation.threat
+        if not checks.covers(self._x.shape, n):
             self.check()
-        backend, classes = self._backend(noise), self.classes or MOST_CLASSES
+        backend, classes = self.backend(noise), self.classes or MOST_CLASSES
         xp, shape = backend.xp, statistic.shape(self.dim, classes) if statistic else (0,)
         # Offsets that a statistic goes on to place say nothing of the size of the shifts.
         size_of = self._noise if statistic and statistic.moves_queries else noise
@@ -179,7 +178,7 @@ class Sampler:
                 check += z.sum()
                 if threat and not threat.additive:  # It may overflow where its shifts do not.
                     totals[bad] += xp.sum(~xp.isfinite(backend.asarray(inputs)))
-                answers = model.answers(inputs)
+                answers = checks.answers(h, inputs)
                 parts = [backend.asarray(h.task.votes(part)) for part in answers]
                 labels = xp.concat(parts) if len(parts) > 1 else parts[0]
                 backend.count(totals, labels + _FAULT_CODES)
@@ -196,24 +195,63 @@ class Sampler:
                     counts = backend.to_numpy(h.sum_over(count, n, self.perturbation.rows(backend)))
                 break
             except Exception as error:
-                model.make_room(error, n)
+                checks.make_room(h, error, n)
         for code, fault in sorted({**h.task.faults, _BAD_NOISE: _NOT_FINITE}.items()):
             if counts[code + _FAULT_CODES]:
                 raise ValueError(fault)
         self.queries += n
-        model.count(n)
+        checks.count(n)
         votes, sums = np.split(counts[_FAULT_CODES:], [classes])
         used = self.classes or max(2, np.flatnonzero(votes).max(initial=0) + 1)
         return votes[:used].copy(), sums.reshape(shape)
 
+    def ask(
+        self, centres: NDArray[Any], owners: Counts, draws: Array, keep: Callable[[Array], Array]
+    ) -> NDArray[Any]:
+        """See `Queries.ask`. Query k is `centres[owners[k]]` under `draws[k]`."""
+        h, checks, backend = self._h, self._checks, self.backend(self._noise)
+        if h.stochastic:
+            raise ValueError(f"a stochastic model cannot be asked once per draw of {self._noise}")
+        if not checks.covers(self._x.shape, len(owners)):
+            self.check()
+        inputs, xp = backend.asarray(self._centres(self._noise, centres)), backend.xp
+        places, draws = backend.asarray(owners), backend.asarray(draws)
+        kept: dict[int, Array] = {}
+
+        def count(span: range) -> Array:
+            """It fills `kept` by first query, so the parts may be made in any order."""
+            faults = backend.counters(_FAULT_CODES + 1)
+            for start in span[:: checks.batch]:
+                rows = slice(start, min(start + checks.batch, span.stop))
+                batch = self.perturbation.apply(backend, inputs[places[rows]], Drawn(draws[rows]))
+                (outputs,) = checks.answers(h, self._placed(batch))
+                votes = backend.asarray(h.task.votes(outputs))
+                backend.count(faults, xp.where(votes < 0, votes, 0) + _FAULT_CODES)
+                kept[start] = xp.asarray(keep(backend.asarray(outputs)), copy=True)
+            return faults
+
+        while True:
+            try:
+                with h.session(stream_key(self._seed, "ask", -1)):
+                    faults = backend.to_numpy(h.sum_over(count, len(owners), checks.batch))
+                break
+            except Exception as error:
+                kept.clear()
+                checks.make_room(h, error, len(owners))
+        h.task.require_votes(np.flatnonzero(faults) - _FAULT_CODES)
+        self.queries += len(owners)
+        checks.count(len(owners))
+        return on_host(xp.concat([kept[start] for start in sorted(kept)]))
+
     def _chunks(self, backend: Backend, stage: str, span: range, noise: Noise) -> Iterator[Drawn]:
         """Noise for whole batches at once or, where memory is tight, for one batch at a time."""
         for chunk in self.perturbation.chunks(backend, self._seed, stage, span, noise, self.batch):
-            step = self.batch if self._model.tight else len(chunk.shifts)
+            step = self.batch if self._checks.tight else len(chunk.shifts)
             for start in range(0, len(chunk.shifts), step):
                 yield Drawn(*(None if z is None else z[start : start + step] for z in chunk))
 
-    def _backend(self, noise: Noise) -> Backend:
+    def backend(self, noise: Noise) -> Backend:
+        """Where this noise is drawn."""
         if noise not in self._backend_for:
             owner = self._noise if isinstance(noise.origin(), Tabulated) else noise
             self._backend_for[noise] = backends.for_noise(self._choice, owner, self._h)
@@ -223,11 +261,11 @@ class Sampler:
         return self._place.asarray(batch) if self._place else batch
 
     def _trial_noise(self, noise: Noise) -> Drawn:
-        backend = self._backend(noise)
+        backend = self.backend(noise)
         return self.perturbation.sample(backend, self._seed, "check", CHECK_ROWS, noise)
 
     def _trial_inputs(self) -> Array:
-        backend, drawn = self._backend(self._noise), self._trial_noise(self._noise)
+        backend, drawn = self.backend(self._noise), self._trial_noise(self._noise)
         centre = backend.asarray(self._centres(self._noise))
         return self._placed(self.perturbation.with_far_rows(backend, centre, drawn, STRETCHES))
 
@@ -245,7 +283,7 @@ class Sampler:
     def _widened(self, x: NDArray[Any], noise: Noise) -> NDArray[Any]:
         if self.perturbation.replaces:  # Nothing is added, so nothing is lost in rounding.
             return x
-        backend, threat = self._backend(noise), self.perturbation.threat
+        backend, threat = self.backend(noise), self.perturbation.threat
         drawn, xp = self._trial_noise(noise), backend.xp
         moved = drawn.shifts
         if threat is not None:

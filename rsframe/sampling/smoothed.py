@@ -1,50 +1,42 @@
 """The classifier to deploy."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from rsframe.data.features import require_present
 from rsframe.data.frames import is_pandas
-from rsframe.data.matching import inputs_for
+from rsframe.data.matching import by_name, inputs_for
+from rsframe.errors import ends_run, name_input
 from rsframe.files import PathLike
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import ModelChecks, with_checks
+from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.task import CLASSIFICATION, REGRESSION, Task
+from rsframe.models.task import CLASSIFICATION
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import MOST_COPIES, bounded, budget
 from rsframe.numerics.validation import require, require_type, risk
 from rsframe.sampling.backends import BackendChoice, checked_choice
-from rsframe.sampling.every_draw import by_class, require_repeatable
-from rsframe.sampling.output_predictions import predicted_mask, predicted_median
+from rsframe.sampling.every_draw import require_repeatable
 from rsframe.sampling.provenance import warn_of_training
-from rsframe.sampling.sampler import Sampler
-from rsframe.sampling.sequential import Prediction, groups, leads, looks, settle
+from rsframe.sampling.queries import Queries
+from rsframe.sampling.rule import Rule
+from rsframe.sampling.rules import rule_for
 from rsframe.sampling.streams import Seed, fixed_seed
 from rsframe.smoothing.noise import Noise, checked_noise
-from rsframe.smoothing.replacing_noise import FiniteNoise, require_sampled
+from rsframe.smoothing.replacing_noise import require_sampled
 from rsframe.smoothing.threat import Threat, checked_threat, noise_space
 
 if TYPE_CHECKING:
     import torch
 
 
-class MedianPrediction(NamedTuple):
-    """The median of the queries, and two limits of the true one. Several outputs give arrays."""
-
-    value: Any
-    low: Any
-    high: Any
-    queries: int
-
-
-class MaskPrediction(NamedTuple):
-    """The smoothed class of each pixel, or −1 where the queries do not settle it."""
-
-    mask: NDArray[Any]
-    queries: int
+_MOST_INPUTS, _MOST_NUMBERS = 1024, 2**22  # Of one group, which is in memory as a whole.
+_MOST_SHAPES = 64  # Whose checks are remembered.
 
 
 def _checked_space(threat: Threat | None) -> Threat | None:
@@ -59,17 +51,27 @@ class Smoothed:
     `from_run` do that. Inputs are arrays, or the rows of a pandas frame, which go by their names.
 
     A `FiniteNoise` is asked under every draw. The class is then exact and never `None`, and `n`,
-    `alpha` and `seed` play no part.
+    `alpha` and `seed` play no part. `rule` says how queries become an answer; by default it is the
+    rule that the noise names, or else the model's task.
     """
 
     h: BaseClassifier
     noise: Noise
     backend: BackendChoice = attrs.field(default=None, kw_only=True, converter=checked_choice)
     threat: Threat | None = attrs.field(default=None, kw_only=True, converter=_checked_space)
+    rule: Rule = attrs.field(kw_only=True, repr=False)
     _prepare: Callable[[Any], Any] | None = attrs.field(default=None, kw_only=True, repr=False)
+    _checks: dict[tuple[int, ...], ModelChecks] = attrs.field(
+        factory=dict, init=False, repr=False, eq=False
+    )
+
+    @rule.default
+    def _named_rule(self) -> Rule:
+        require_type("h", self.h, BaseClassifier)
+        return rule_for(checked_noise("noise", self.noise), self.h.task)
 
     def __attrs_post_init__(self) -> None:
-        require_type("h", self.h, BaseClassifier)
+        require_type("rule", self.rule, Rule)
         require_repeatable(self.h, checked_noise("noise", self.noise))
         if self.threat:
             self.threat.check(self.noise, 2)
@@ -90,58 +92,71 @@ class Smoothed:
         classes = tuple(classes)
         return smoothed_from_run(run_at(path, classes), h, classes)
 
-    def predict(self, x: Array, *, n: int = 1000, alpha: float = 0.001, seed: Seed = None) -> Any:
-        """The class, or `None` if `n` votes do not settle it. It is wrong with risk `alpha`.
+    def predict(
+        self, x: Array, *, n: int | None = None, alpha: float = 0.001, seed: Seed = None
+    ) -> Any:
+        """The class, or `None` if the votes do not settle it. It is wrong with risk `alpha`.
 
-        The test is the two-sided binomial test between the two leading classes. For regression it
-        gives the median, and for segmentation a mask, with −1 at the pixels that are not settled.
+        Sampling stops as soon as the answer is settled, and after `n` queries at the latest: by
+        default 1,000, or 100,000 for a median from a run. For regression the answer is the median,
+        and for segmentation a mask, with −1 at the pixels that are not settled.
         """
-        n, alpha = _budget(n, alpha)
-        xs, h, threat = self._matched(x if is_pandas(x) else [x])
-        x, *others = xs
-        require(not others, "x", "be one input; see predict_batch", f"{len(others) + 1} rows")
-        sampler = Sampler(h, self.noise, x, seed, self.backend, threat)
-        if h.task != CLASSIFICATION:
-            return _of_outputs(sampler, h.task, n, alpha)[0]
-        votes = sampler.votes(self.noise, n, "predict")
-        second, first = np.sort(votes)[-2:]
-        settled = isinstance(self.noise, FiniteNoise) or leads(first, second, alpha)
-        return int(votes.argmax()) if settled else None
+        rows = len(x) if is_pandas(x) else 1
+        require(rows == 1, "x", "be one input; see predict_batch", f"{rows} rows")
+        return self.predict_batch(x if is_pandas(x) else [x], n=n, alpha=alpha, seed=seed)[0]
 
     def predict_batch(
-        self, xs: Iterable[Array], *, n: int = 1000, alpha: float = 0.001, seed: Seed = None
+        self, xs: Iterable[Array], *, n: int | None = None, alpha: float = 0.001, seed: Seed = None
     ) -> list[Any]:
-        """What `predict` would give for each input. Each is wrong with risk `alpha`.
-
-        For classes, inputs share forward passes, and each stops once its vote is settled.
-        """
+        """`predict` for each input. For classes, the inputs share forward passes."""
         return [one[0] for one in self.predictions(xs, n=n, alpha=alpha, seed=seed)]
 
     def predictions(
-        self, xs: Iterable[Array], *, n: int = 1000, alpha: float = 0.001, seed: Seed = None
+        self, xs: Iterable[Array], *, n: int | None = None, alpha: float = 0.001, seed: Seed = None
     ) -> Iterator[Any]:
         """As `predict_batch`, but lazily, and each as a `Prediction`.
 
         For regression its fields are `value`, the limits `low` and `high` of the true median, and
         `queries`. For segmentation they are `mask` and `queries`.
         """
-        n, alpha = _budget(n, alpha)
-        xs, h, threat = self._matched(xs)
-        plan, seed, model = looks(n, alpha), fixed_seed(seed), CheckedModel.of(h)
-        if h.task != CLASSIFICATION:
-            for k, x in enumerate(xs):
-                with model.in_use():
-                    sampler = Sampler(h, self.noise, x, (*seed, k), self.backend, threat)
-                yield _of_outputs(sampler, h.task, n, alpha)
-            return
-        for k, group in enumerate(groups(xs, n, threat)):
-            with model.in_use():
-                sampler = Sampler(h, self.noise, group[0], (*seed, k), self.backend, threat)
-            if isinstance(self.noise, FiniteNoise):
-                for votes in sampler.every_vote(group):
-                    yield Prediction(int(by_class(votes).argmax()), len(votes))
-            else:
-                yield from settle(sampler, group, plan)
+        xs = self._prepare(xs) if self._prepare else xs
+        data = by_name(xs)
+        inputs, h, threat = inputs_for(data or xs, self.h, self.noise, self.threat)
+        names = map(data.name_of if data else "input {}".format, itertools.count())
+        yield from self._answer(h, threat, zip(names, inputs, strict=False), n, alpha, seed)
+
+    def _answer(
+        self,
+        h: BaseClassifier,
+        threat: Threat | None,
+        named: Iterable[tuple[str, Array]],
+        n: int | None,
+        alpha: float,
+        seed: Seed,
+    ) -> Iterator[Any]:
+        """`predictions` for inputs that were matched to `h`, each with its name for messages."""
+        n, alpha, seed = budget("n", self.rule.n if n is None else n), risk(alpha), fixed_seed(seed)
+
+        def answers(xs: NDArray[Any], number: int) -> list[Any]:
+            if len(self._checks) > _MOST_SHAPES:
+                self._checks.clear()
+            model = with_checks(
+                h, self._checks.setdefault(xs.shape[1:], ModelChecks(trusting=True))
+            )
+            key = *seed, number
+            queries = Queries(model, self.noise, xs, key, backend=self.backend, threat=threat)
+            found = list(self.rule.answers(queries, n, alpha))
+            require(len(found) == len(xs), "the rule", f"give {len(xs)} answers", len(found))
+            return found
+
+        for number, (names, xs) in enumerate(_groups(named, n, threat)):
+            try:
+                found = answers(xs, number)
+            except Exception as error:
+                if not ends_run(error):
+                    name_input(error, _culprit(names, xs, answers))
+                raise
+            yield from found
 
     def as_module(self, n: int = 32, *, seed: Seed = None) -> "torch.nn.Module":
         """A differentiable torch module, for attack libraries. **It certifies nothing.**
@@ -156,24 +171,37 @@ class Smoothed:
             self.h, self.noise, self.threat, bounded("n", n, 1, MOST_COPIES), seed
         )
 
-    def _matched(self, xs: Any) -> tuple[Iterable[Array], BaseClassifier, Threat | None]:
-        return inputs_for(
-            self._prepare(xs) if self._prepare else xs, self.h, self.noise, self.threat
-        )
+
+def _groups(
+    named: Iterable[tuple[str, Array]], n: int, threat: Threat | None
+) -> Iterator[tuple[list[str], NDArray[Any]]]:
+    """The checked inputs and their names, stacked in groups of one shape and type."""
+    names, held = list[str](), list[NDArray[Any]]()
+    for name, x in named:
+        try:
+            # The sampler knows whether its noise takes integers and missing values.
+            point = checked_input(x, integers=True, missing=True)
+            require_present(point, threat)
+        except (TypeError, ValueError) as error:
+            name_input(error, name)
+            raise
+        full = len(held) >= min(_MOST_INPUTS, _MOST_NUMBERS // max(point.size, n))
+        if held and (full or (point.shape, point.dtype) != (held[0].shape, held[0].dtype)):
+            yield names, np.stack(held)
+            names, held = [], []
+        names.append(name)
+        held.append(point)
+    if held:
+        yield names, np.stack(held)
 
 
-def _of_outputs(
-    sampler: Sampler, task: Task, n: int, alpha: float
-) -> MedianPrediction | MaskPrediction:
-    if task != REGRESSION:
-        return MaskPrediction(predicted_mask(sampler, n, alpha), n)
-    value, low, high = (
-        one.item() if one.size == 1 else one for one in predicted_median(sampler, n, alpha)
-    )
-    return MedianPrediction(value, low, high, n)
-
-
-def _budget(n: int, alpha: float) -> tuple[int, float]:
-    n, alpha = budget("n", n), risk(alpha)
-    require(leads(n, 0, alpha), "n", "be large enough to predict at alpha", n)
-    return n, alpha
+def _culprit(
+    names: list[str], xs: NDArray[Any], answers: Callable[[NDArray[Any], int], object]
+) -> str:
+    """The first input of a failed group that also fails alone; or else the whole group."""
+    for place, name in enumerate(names if len(names) > 1 else ()):
+        try:
+            answers(xs[place : place + 1], place)
+        except Exception:
+            return name
+    return names[0] if len(names) == 1 else f"one of {names[0]} to {names[-1]}"

@@ -1,11 +1,7 @@
 """Votes as arrays by class, for certifiers that count them without a ledger."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import TypeAlias
-
 from rsframe.evidence.certificate import Votes
+from rsframe.models.checked import checks_of
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import budget
@@ -19,20 +15,6 @@ from rsframe.smoothing.threat import Threat
 def votes_for(label: int, votes: Counts) -> int:
     """For a model that gives labels, an array of votes may end before that class."""
     return int(votes[label]) if label < len(votes) else 0
-
-
-Counted: TypeAlias = tuple[Votes, Threat | None]
-_recorded: ContextVar[list[Counted] | None] = ContextVar("recorded", default=None)
-
-
-@contextmanager
-def recording() -> Iterator[list[Counted]]:
-    """Collects the results of `count_votes`, for the row of a certifier that keeps no ledger."""
-    token = _recorded.set(found := list[Counted]())
-    try:
-        yield found
-    finally:
-        _recorded.reset(token)
 
 
 def count_votes(
@@ -57,6 +39,6 @@ def count_votes(
     """
     n = budget("n", n)
     votes = Sampler(h, noise, x, seed, backend, threat).votes(noise, n, f"votes/{n}/{stage}")
-    if (recorded := _recorded.get()) is not None:
-        recorded.append((Votes.of(stage, noise, votes), threat))
+    # In a run, the row of a certifier that keeps no ledger gets its votes from this log.
+    checks_of(h)[2].append((Votes.of(stage, noise, votes), threat))
     return votes

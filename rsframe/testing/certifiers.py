@@ -17,13 +17,13 @@ from rsframe.errors import PriorRefuted
 from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.counts import Evidence
 from rsframe.evidence.measurement import Measurement
+from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array, Floats, on_host
 from rsframe.numerics.sphere import sphere_cap
 from rsframe.runfile.certificates import kind_of, restored, stored
 from rsframe.sampling.backends import get_backend
 from rsframe.sampling.streams import noise_sample
-from rsframe.sampling.votes import recording
 from rsframe.smoothing.boundary import Boundary, Direction
 from rsframe.smoothing.noise import Noise, RadialNoise
 from rsframe.specs.description import describe
@@ -146,9 +146,9 @@ def _median_allowance(noise: Noise, first: Floats) -> float:
 def _certified(
     certifier: Certifier, h: BaseClassifier, x: Array, seed: tuple[int, int], again: bool
 ) -> Certificate | None:
+    counted = list[object]()
     try:
-        with recording() as counted:
-            found = certifier.certify(h, x, seed=seed)
+        found = certifier.certify(with_checks(h, ModelChecks(steady=True), counted), x, seed=seed)
     except PriorRefuted:
         return None
     expect(isinstance(found, Certificate), f"certify must give a Certificate, not {found!r}")

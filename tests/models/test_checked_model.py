@@ -1,6 +1,7 @@
-"""When a model is checked, and which random models are asked one input at a time."""
+"""When a model is checked, and what becomes of a random one."""
 
 import random
+import threading
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from sklearn.linear_model import LinearRegression
 
 import rsframe as rs
 from helpers import linear
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import ModelChecks, with_checks
 from rsframe_gaussian import Gaussian
 from rsframe_shapes import Ablation
 
@@ -17,12 +18,11 @@ from rsframe_shapes import Ablation
 def test_one_check_covers_at_most_ten_thousand_queries():
     model, rows = linear(), []
     model.register_forward_hook(lambda _, given, __: rows.append(len(given[0])))
-    h, checked = rs.TorchClassifier(model), []
-    with CheckedModel(h).in_use():
-        for seed, n in enumerate([3000] * 5 + [100, 10_000]):
-            rows.clear()
-            found = rs.NC(Gaussian(0.5), probes=(), n=n).certify(h, np.zeros(3), seed=seed)
-            checked.append(sum(rows) > found.samples)
+    h, checked = with_checks(rs.TorchClassifier(model), ModelChecks()), []
+    for seed, n in enumerate([3000] * 5 + [100, 10_000]):
+        rows.clear()
+        found = rs.NC(Gaussian(0.5), probes=(), n=n).certify(h, np.zeros(3), seed=seed)
+        checked.append(sum(rows) > found.samples)
     assert checked == [True, False, False, True, False, False, True]
 
 
@@ -58,80 +58,94 @@ def test_a_model_that_was_changed_is_checked_anew():
 
 def test_a_check_on_inputs_that_are_all_alike_covers_no_other():
     h, nc = rs.TorchClassifier(ByTheMean()), rs.NC(Ablation(2), norm=0, n=500)
-    with CheckedModel(h).in_use():
-        nc.certify(h, np.zeros(20), seed=0)
-        with pytest.raises(ValueError, match="rest of its batch"):
-            nc.certify(h, np.arange(20.0), seed=0)
+    h = with_checks(h, ModelChecks())
+    nc.certify(h, np.zeros(20), seed=0)
+    with pytest.raises(ValueError, match="rest of its batch"):
+        nc.certify(h, np.arange(20.0), seed=0)
 
 
-def last_batch(offsets, scores):
-    """The size of the last batch that a model with these random offsets gets in a stage."""
+def test_a_certifier_in_a_run_gets_what_passes_for_the_users_model():
+    seen = []
+
+    class Looking(rs.NC):
+        def certify(self, h, x, *, seed=None):
+            seen.append((isinstance(h, rs.TorchClassifier), h.model, h(x[None]).tolist()))
+            return super().certify(h, x, seed=seed)
+
+    h = rs.TorchClassifier(linear())
+    rs.run(Looking(Gaussian(0.5), probes=(), n=100), h, np.zeros((1, 3)), progress=False)
+    assert seen == [(True, h.model, [1])]
+
+
+@pytest.mark.parametrize(
+    "words, size", [([True], 1), (["rows"], 50), (["rows", False], 50), (["rows", True], 1)]
+)
+def test_a_random_model_gets_batches_only_on_its_users_word(words, size):
     sizes = []
 
-    def classify(batch):
+    def scores(batch):
         sizes.append(len(batch))
-        lead = batch[:, 0] + offsets(len(batch))
-        return np.c_[-lead, lead] if scores else (lead > 0) * 1
+        return batch
 
-    h = rs.FunctionClassifier(classify, stochastic=True)
-    rs.count_votes(h, Gaussian(0.5), np.array([0.3, 0]), 50, 0)
-    return sizes[-1]
-
-
-@pytest.mark.parametrize("scores", [False, True])
-@pytest.mark.parametrize(
-    "offsets, size",
-    [
-        (lambda n: np.random.normal(size=n), 50),
-        (lambda n: np.random.default_rng().normal(size=n), 1),
-        (lambda n: np.random.normal(), 1),
-        (lambda n: np.random.normal(size=n) + 0.1 * np.random.normal(), 1),
-        (lambda n: np.random.normal(size=n) * np.random.uniform(0.1, 2), 1),
-        (lambda n: np.random.normal(size=n) - 9 * (np.random.random() < 0.001), 1),
-        (lambda n: np.random.normal(size=n) - 9 * (random.random() < 0.001), 1),
-        (lambda n: np.random.normal(size=n) + np.random.default_rng().normal(), 1),
-        (lambda n: np.random.default_rng(0).normal(size=n), 1),
-    ],
-    ids=[
-        "own",
-        "unseeded",
-        "shared",
-        "partly",
-        "scale",
-        "rare",
-        "python",
-        "own generator",
-        "repeated",
-    ],
-)
-def test_only_a_model_that_draws_for_each_row_gets_batches(offsets, size, scores):
-    assert last_batch(offsets, scores) == size
+    h = rs.Ensemble(*(rs.FunctionClassifier(scores, stochastic=word) for word in words))
+    rs.count_votes(h, Gaussian(0.5), np.zeros(2), 50, 0)
+    assert sizes[-1] == size and (size > 1 or max(sizes) == 1)
 
 
-@pytest.mark.parametrize("make", [np.random.default_rng, np.random.RandomState, random.Random])
-def test_a_rare_draw_for_the_whole_batch_from_an_own_generator_is_seen(make):
-    own = make(0)
-    assert last_batch(lambda n: np.random.normal(size=n), True) == 50  # While it is not used.
-    assert last_batch(lambda n: np.random.normal(size=n) - 9 * (own.random() < 1e-6), True) == 1
+def test_another_word_for_a_random_model_is_refused():
+    with pytest.raises(ValueError, match="rows"):
+        rs.FunctionClassifier(lambda b: b, stochastic="row")
 
 
-@pytest.mark.parametrize(
-    "shake, size",
-    [
-        (lambda z: torch.nn.functional.dropout(z, 0.2, training=True), 50),
-        (lambda z: z + torch.randn_like(z) * torch.rand(len(z), 1), 50),
-        (lambda z: z + torch.randn(z.shape[1]), 1),
-        (lambda z: z + torch.randn_like(z)[0], 1),
-        (lambda z: z - z.mean(0) + torch.randn_like(z), 1),
-        (lambda z: (z + torch.randn_like(z)) * (torch.rand(()) > 0.001), 1),
-    ],
-    ids=["dropout", "own", "shared", "first row", "batch statistics", "rare"],
-)
-def test_the_same_for_torch(shake, size):
-    model, sizes = linear(), []
-    model.register_forward_pre_hook(lambda _, z: (sizes.append(len(z[0])), shake(z[0]))[1])
-    rs.count_votes(rs.TorchClassifier(model, stochastic=True), Gaussian(0.5), np.zeros(3), 50, 0)
-    assert sizes[-1] == size
+@pytest.mark.parametrize("draw", [np.random.random, random.random, lambda: torch.rand(()).item()])
+def test_an_undeclared_draw_is_refused_however_seldom_it_changes_an_answer(draw):
+    h = rs.FunctionClassifier(lambda b: b - [9 * (draw() < 1e-9), 0])
+    with pytest.raises(ValueError, match="--stochastic"):
+        SMALL.certify(h, np.zeros(2), seed=0)
+
+
+def test_the_draws_of_another_thread_are_not_held_against_the_model():
+    done = threading.Event()
+
+    def drawing():
+        while not done.wait(0.001):
+            random.random()
+
+    def slow(batch):
+        done.wait(0.01)
+        return batch
+
+    (thread := threading.Thread(target=drawing)).start()
+    try:
+        assert SMALL.certify(rs.FunctionClassifier(slow), np.array([9.0, 0]), seed=0).label == 0
+    finally:
+        done.set()
+        thread.join()
+
+
+@pytest.mark.parametrize("spread", [0.03, 0.1, 0.5])
+@pytest.mark.parametrize("one_hot", [False, True])
+def test_a_draw_per_call_from_an_own_generator_gives_no_false_certificate(spread, one_hot):
+    """The offset is symmetric, so the true radius is 0.75."""
+    own, nc, false = np.random.default_rng(0), rs.NC(Gaussian(0.5), probes=(), n=1000), 0
+
+    def classify(batch):
+        labels = (batch[:, 0] + own.normal(0, spread) > 0) * 1
+        return np.eye(2)[labels] if one_hot else labels
+
+    for seed in range(100):
+        try:
+            found = nc.certify(rs.FunctionClassifier(classify), np.array([0.75, 0]), seed=seed)
+            false += found.radius > 0.75
+        except ValueError as error:
+            assert "stochastic" in str(error)
+    assert false <= 1
+
+
+def test_a_steady_model_that_gives_labels_is_never_taken_for_a_random_one():
+    h = rs.TorchClassifier(torch.nn.Sequential(linear(dim=50)), precision="bfloat16")
+    labels = rs.FunctionClassifier(lambda b: h(b).numpy())
+    assert all(SMALL.certify(labels, np.zeros(50), seed=seed).label == 1 for seed in range(20))
 
 
 def test_a_fair_coin_certifies_nothing():

@@ -45,11 +45,6 @@ def counts(certifier, h, dim):
     return call
 
 
-def predictions():
-    smoothed = rs.Smoothed(below(0.16), GAUSSIAN)
-    return [smoothed.predict(np.zeros(3), n=200, seed=seed) for seed in range(24)]
-
-
 def losses():
     model = torch.nn.Sequential(torch.nn.Dropout(0.2), linear())
     pairs = [(np.full(3, k / 10, np.float32), int(k < 10)) for k in range(20)]
@@ -61,12 +56,12 @@ VOTES = {
     for noise in NOISES
     for dim in (3, 300)
     for backend in ("numpy", "torch:cpu")
-} | {"predict": predictions}
+}
 
 CERTIFICATES = {
     "classical": counts(rs.NC(GAUSSIAN, probes=(), n=9000), rs.TorchClassifier(linear()), 3),
     "stochastic": counts(
-        rs.NC(GAUSSIAN, probes=(), n=9000), rs.TorchClassifier(Shaky(), stochastic=True), 3
+        rs.NC(GAUSSIAN, probes=(), n=9000), rs.TorchClassifier(Shaky(), stochastic="rows"), 3
     ),
     "designed ball": counts(rs.NC(BALL, n=9000), below(1), 100),
     "designed Gaussian": counts(rs.NC(GAUSSIAN, n=9000), below(1.4), 4),

@@ -9,6 +9,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.svm import SVC
 
 import rsframe as rs
 from helpers import below, linear, points, read_lines, write_lines
@@ -54,7 +55,7 @@ def unseeded(spread):
     def classify(batch):
         return (batch[:, 0] + np.random.default_rng().normal(0, spread, len(batch)) < 1) * 1
 
-    return rs.FunctionClassifier(classify, stochastic=True)
+    return rs.FunctionClassifier(classify, stochastic="rows")
 
 
 PAIRS = {
@@ -143,6 +144,39 @@ def test_a_retrained_forest_is_known_without_the_data_whose_rows_stay_private(ou
         require_model_of(found, forest(1))
     box = found.header["fingerprint"]
     assert np.abs(np.subtract.outer([box["low"][0], box["high"][0]], frame.income.values)).min() > 2
+
+
+WAYS = {
+    "method": lambda svc: svc.predict,
+    "closure": lambda svc: lambda batch: svc.predict(batch),
+}
+
+
+@pytest.mark.parametrize("way", WAYS.values(), ids=WAYS)
+def test_a_model_that_gives_one_class_far_from_its_data_is_known_by_its_arrays(out, way):
+    x, y = np.random.default_rng(0).random((30, 400)), np.arange(30) % 3
+
+    def fitted(y):
+        return rs.FunctionClassifier(way(SVC(gamma=1).fit(x, y)))
+
+    found = run(out, fitted(y), (x, y), max=1)
+    assert len({*found.header["fingerprint"]["labels"]}) == 1
+    require_model_of(found, fitted(y))
+    constants = (rs.FunctionClassifier(lambda b, k=k: np.full(len(b), k)) for k in range(3))
+    for other in (fitted(np.where(y < 2, 1 - y, y)), *constants):
+        with pytest.raises(ValueError, match="model"):
+            require_model_of(found, other)
+
+
+def test_a_function_is_known_by_inputs_on_which_its_labels_differ(out):
+    def bright(level):
+        return rs.FunctionClassifier(lambda b: (b.mean(1) > level) * 1)
+
+    found = run(out, bright(0.9), np.random.default_rng(0).random((2, 400)), max=1)
+    require_model_of(found, bright(0.9))
+    for level in (0.8, 99):
+        with pytest.raises(ValueError, match="not the model"):
+            require_model_of(found, bright(level))
 
 
 def test_with_nothing_to_compare_no_model_is_taken_for_the_runs(out):

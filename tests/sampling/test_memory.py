@@ -7,7 +7,7 @@ import torch
 
 import rsframe as rs
 from helpers import below, linear
-from rsframe.models.checked import CheckedModel
+from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.torch import batch_size as torch_batches
 from rsframe.sampling.placed import LabelsAt, Offsets
 from rsframe.sampling.sampler import Sampler
@@ -35,16 +35,16 @@ class Cramped(torch.nn.Module):
         if len(batch) > self.room:
             self.failures += 1
             raise self.error
-        return self.model(batch + self.shake * torch.randn_like(batch))
+        return self.model(batch + self.shake * torch.randn_like(batch) if self.shake else batch)
 
 
 @pytest.mark.parametrize("error", ERRORS, ids=repr)
 def test_a_model_that_runs_out_keeps_its_votes_and_fails_only_on_the_way_down(error):
     cramped, nc = Cramped(100, error), rs.NC(NOISE, n=9000)
     h, roomy = rs.TorchClassifier(cramped), rs.TorchClassifier(linear())
-    with CheckedModel(h).in_use():
-        for seed in (0, 1):
-            assert nc.certify(h, X, seed=seed) == nc.certify(roomy, X, seed=seed)
+    h = with_checks(h, ModelChecks())
+    for seed in (0, 1):
+        assert nc.certify(h, X, seed=seed) == nc.certify(roomy, X, seed=seed)
     assert 0 < cramped.failures <= 6
 
 
@@ -87,7 +87,7 @@ def test_a_step_that_fails_after_counting_is_counted_once(failing):
 
 def test_a_stochastic_model_is_fitted_before_its_votes_and_never_asked_again():
     def votes(room, **options):
-        h = rs.TorchClassifier(Cramped(room, shake=0.5), stochastic=True, **options)
+        h = rs.TorchClassifier(Cramped(room, shake=0.5), stochastic="rows", **options)
         return rs.count_votes(h, NOISE, X, 3000, 0).tolist()
 
     assert votes(100) == votes(10**6, batch=64)
@@ -99,7 +99,7 @@ def test_a_stochastic_model_is_fitted_before_its_votes_and_never_asked_again():
         return (np.random.normal(size=len(batch)) > 0) * 1
 
     with pytest.raises(MemoryError, match="--batch 64"):
-        rs.count_votes(rs.FunctionClassifier(tiring, stochastic=True, batch=128), NOISE, X, 3000)
+        rs.count_votes(rs.FunctionClassifier(tiring, stochastic="rows", batch=128), NOISE, X, 3000)
 
 
 def test_no_room_at_all_is_no_problem_of_shapes():

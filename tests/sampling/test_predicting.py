@@ -10,8 +10,9 @@ from scipy import stats
 import rsframe as rs
 from helpers import below, linear
 from rsframe.errors import DependentVotes, NotDifferentiable
-from rsframe.sampling.sequential import leads, looks
+from rsframe.sampling.looks import leads, looks
 from rsframe_gaussian import Gaussian
+from rsframe_tasks import MedianNC
 
 NOISE = Gaussian(1.0)
 
@@ -66,6 +67,45 @@ def test_a_threat_a_change_of_shape_and_a_far_input():
     far = rs.Smoothed(rs.FunctionClassifier(lambda z: (z[:, 0] != 1e9) * 1), NOISE)
     assert far.predict_batch(np.array([[0], [1e9]], np.float32), seed=0) == [1, 1]
     assert far.predict_batch([]) == []
+
+
+@pytest.mark.parametrize("scores", [False, True])
+def test_one_prediction_is_that_of_a_batch_and_does_not_check_the_model_again(scores):
+    sizes = []
+    h = rs.FunctionClassifier(lambda z: sizes.append(len(z)) or (z if scores else z.argmax(1)))
+    smoothed, x = rs.Smoothed(h, NOISE), np.array([0.3, 0])
+    assert [smoothed.predict(x, n=200, seed=seed) for seed in range(20)] == [
+        smoothed.predict_batch([x], n=200, seed=seed)[0] for seed in range(20)
+    ]
+    sizes.clear()
+    assert smoothed.predict(np.array([0, 9.0])) == 1 and sizes == [15]
+
+
+def test_a_failure_names_its_input():
+    h = rs.FunctionClassifier(lambda z: np.where(z > 50, np.nan, z))
+    xs = np.zeros((30, 2))
+    xs[17] = 99
+    with pytest.raises(ValueError, match=r"input 17\b.*NaN"):
+        rs.Smoothed(h, NOISE).predict_batch(xs)
+
+
+def test_a_deployed_median_is_within_a_tenth_of_the_tolerance_or_abstains(tmp_path):
+    h, out = rs.FunctionClassifier(lambda z: z, task="regression"), tmp_path / "run.jsonl"
+    rs.run(MedianNC(NOISE, within=[1, 5], n=100), h, np.zeros((1, 2)), out=out, progress=False)
+    smoothed = rs.Smoothed.from_run(out, h)
+    found = list(smoothed.predictions(np.zeros((300, 2)), alpha=0.05, seed=0))
+    assert sum(np.any(np.abs(one.value) > [0.1, 0.5]) for one in found) <= 0.05 * 300
+    assert all(np.all(one.high - one.value <= [0.1, 0.5]) for one in found)
+    assert max(one.queries for one in found) < 10_000
+    assert smoothed.predict(np.zeros(2), n=200, seed=0) is None
+
+
+def test_masks_stop_early_and_name_a_tied_pixel_within_the_risk():
+    h = rs.FunctionClassifier(lambda z: (z > 0) * 1, task="segmentation")
+    (clear,) = rs.Smoothed(h, NOISE).predictions(np.full((1, 2, 2), 9.0), seed=0)
+    assert clear.mask.tolist() == [[1, 1], [1, 1]] and clear.queries < 130
+    tied = rs.Smoothed(h, NOISE).predict_batch(np.zeros((300, 2, 2)), n=100, alpha=0.2, seed=0)
+    assert 0 < sum(np.any(mask >= 0) for mask in tied) <= 0.2 * 300
 
 
 def test_what_predict_batch_refuses():

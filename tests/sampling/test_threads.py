@@ -60,8 +60,8 @@ def shaky_function(batch):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: rs.TorchClassifier(torch.nn.Sequential(Pause(), Shaky(1)), stochastic=True),
-        lambda: rs.FunctionClassifier(shaky_function, stochastic=True, batch=500),
+        lambda: rs.TorchClassifier(torch.nn.Sequential(Pause(), Shaky(1)), stochastic="rows"),
+        lambda: rs.FunctionClassifier(shaky_function, stochastic="rows", batch=500),
     ],
 )
 def test_stochastic_models_keep_their_own_randomness(make):

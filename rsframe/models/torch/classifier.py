@@ -9,7 +9,7 @@ import attrs
 import torch
 
 from rsframe.errors import DependentVotes, ended_device, ran_out
-from rsframe.models.classifier import BaseClassifier, shape_error
+from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic, shape_error
 from rsframe.models.task import CLASSIFICATION, Task, as_task, unwrapped
 from rsframe.models.torch import batch_size as torch_batches
 from rsframe.models.torch.devices import as_tensor
@@ -43,7 +43,8 @@ class TorchClassifier(BaseClassifier):
     Args:
         model: takes a batch, and gives scores or labels.
         task: `"regression"` if it gives numbers, and `"segmentation"` if it gives masks.
-        stochastic: whether it is random by design.
+        stochastic: whether it is random by design: `True` for one input a call, or `"rows"` if each
+            row of a batch gets draws of its own.
         batch: the inputs per forward pass. By default, sized to the model and the device.
         precision: `"float16"` or `"bfloat16"` to run under autocast.
         compile: whether to run through `torch.compile`.
@@ -54,7 +55,7 @@ class TorchClassifier(BaseClassifier):
     """
 
     model: torch.nn.Module = attrs.field(repr=lambda model: type(model).__name__)
-    stochastic: bool = attrs.field(default=False, kw_only=True)
+    stochastic: Stochastic = attrs.field(default=False, kw_only=True, converter=as_stochastic)
     batch: int | None = attrs.field(default=None, kw_only=True, eq=False)
     precision: str | None = attrs.field(default=None, kw_only=True)
     compile: bool = attrs.field(default=False, kw_only=True)
@@ -219,7 +220,7 @@ class TorchClassifier(BaseClassifier):
         largest = max(survey.largest or 16 * example[0].nbytes, example[0].nbytes)
         if example.device.type in ("cuda", "mps"):
             # A stochastic model's draws follow its batch, which other programs must not change.
-            fits = torch_batches.on_gpu(example.device, largest, steady=self.stochastic)
+            fits = torch_batches.on_gpu(example.device, largest, steady=bool(self.stochastic))
         else:
             threads = 1 if self._in_lanes() else max(2, torch.get_num_threads())
             fits = torch_batches.on_cpu(largest, example[0].nbytes, threads)
