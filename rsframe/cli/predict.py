@@ -78,7 +78,8 @@ def command(**flags: Any) -> None:
 
 def _figures(row: dict[str, Any]) -> dict[str, float]:
     """What the summary gives the mean of, under the words for that."""
-    found, prediction = dict[str, float](), row.get("prediction", row.get("prediction_0"))
+    found = dict[str, float]()
+    prediction: Any = row.get("prediction", row.get("prediction_0"))
     if "label" in row:
         found["{:.1%} right"] = CLASSIFICATION.matches(prediction, row["label"])
     if "target" in row and prediction is not None:

@@ -39,7 +39,8 @@ def draws_in_every_call(ask: Callable[[], object]) -> bool:
 
 
 def _states() -> dict[str, object]:
-    states = {"python": random.getstate(), "numpy": pickle.dumps(np.random.get_state(legacy=False))}
+    states: dict[str, object] = {"python": random.getstate()}
+    states |= {"numpy": pickle.dumps(np.random.get_state(legacy=False))}
     if torch := sys.modules.get("torch"):
         gpus = torch.cuda.default_generators  # Empty until CUDA is in use.
         for number, generator in enumerate([torch.default_generator, *gpus]):

@@ -77,7 +77,7 @@ class Queries:
         An input may come many times. `keep` runs on the device, and cuts a batch of outputs down
         to what you need of each. A random model is refused.
         """
-        places, shape = np.asarray(places), (len(places), self.dim)
+        places, shape = np.asarray(places, np.int64), (len(places), self.dim)
         require(tuple(draws.shape) == shape, "draws", f"have the shape {shape}", draws.shape)
         outputs = self._sampler.ask(self._xs, places, draws, keep or (lambda outputs: outputs))
         np.add.at(self.spent, places, 1)
