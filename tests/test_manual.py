@@ -29,7 +29,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         "nets.py": DEMO / "network.py",
         "w.pt": WEIGHTS,
         "test.npz": IMAGES,
-        "train.npz": IMAGES,
+        "train.npz": DEMO / "fashion_mnist_300.npz",
     }
     for name, source in files.items():
         shutil.copy(source, name)

@@ -5,12 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from rsframe.data.recorded import remember
-from rsframe.models.classifier import BaseClassifier, within
+from rsframe.models.classifier import BaseClassifier, held_by, within
 from rsframe.models.task import CLASSIFICATION
 from rsframe.sampling.provenance import origin_of, origins, smoothing_of
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat
 from rsframe.specs.description import describe, rebuild
+
+_TRAINED_ON = "rsframe_trained_on"  # The attribute of a torch module that lists the checksums.
 
 
 def notes_in(saved: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -40,6 +42,24 @@ def note_training(modules: Iterable[Any], notes: Mapping[str, Any], *at_hand: ob
     for module in modules:
         origin_of(module).update(random=None, smoothing=smoothing, unfinished=progress)
         remember(module, notes)
+        note_data([module], notes)
+
+
+def note_data(modules: Iterable[Any], notes: Mapping[str, Any]) -> None:
+    """Have the modules know the checksum of their training data, and of any earlier training's."""
+    checksums = [*notes.get("earlier_data", ()), notes.get("settings", {}).get("data")]
+    for module in modules:
+        vars(module)[_TRAINED_ON] = list(filter(None, checksums))
+
+
+def trained_on(h: BaseClassifier) -> list[str]:
+    """The checksum of each data set that is known to have trained any part of the classifier."""
+    held = (value for _, one in within(h) for _, value in held_by(one))
+    # A trained torch module may since have become a layer of another.
+    layers = (
+        layer for one in held if hasattr(type(one), "named_modules") for layer in one.modules()
+    )
+    return sorted({one for layer in layers for one in vars(layer).get(_TRAINED_ON, ())})
 
 
 def unfinished(h: BaseClassifier) -> dict[str, int] | None:

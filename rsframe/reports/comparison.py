@@ -13,8 +13,8 @@ from rsframe.numerics.validation import require
 from rsframe.reports import markup, notes, units
 from rsframe.reports.groups import Group, common_stops, require_one_measure, truth_of, unreadable
 from rsframe.reports.markup import FORMATS, Cell, Styled, percent
-from rsframe.reports.scores import has_masks, scores
-from rsframe.reports.significance import holm, lead
+from rsframe.reports.scores import TAIL, has_masks, scores
+from rsframe.reports.significance import holm, lead, numbered
 from rsframe.reports.sources import Runs, Sources, load_groups
 from rsframe.reports.summary import measure_of, representative, round_radii, summarize
 from rsframe.runfile.results import Row, Run, checked_radii, html_table
@@ -32,7 +32,8 @@ class Comparison:
         measure: such as `certified accuracy`, or `coverage` if there are no labels.
         points: the number of common inputs.
         share_a, share_b: at each of `radii`, each run's measure over those inputs.
-        gained, lost: the inputs that B certifies more often than A, and less often.
+        gained, lost: the inputs that B certifies more often than A, and less often. Here and
+            in the interval and the p-values, identical inputs count once.
         difference: B − A.
         interval: its 95% interval over the choice of inputs. They hold at all radii together.
         p_value: two-sided, with Holm's correction for the number of radii. There is neither an
@@ -128,7 +129,10 @@ def compare(
         np.searchsorted([row.index for row in group.first.rows], [row.index for row in rows])
         for group, rows in zip(groups, zip(*pairs, strict=True), strict=True)
     ]
-    found = {radius: _figures(groups, places, radius, 0.025 / len(known)) for radius in known}
+    inputs = numbered([x.digest or y.digest for x, y in pairs])
+    found = {
+        radius: _figures(groups, places, inputs, radius, TAIL / len(known)) for radius in known
+    }
     corrected = holm([one["uncorrected_p_value"] for one in found.values()])
     for one, p in zip(found.values(), corrected, strict=True):
         one["p_value"] = p
@@ -158,9 +162,16 @@ def _require_comparable(a: Run, b: Run) -> None:
 
 
 def _figures(
-    groups: Sequence[Group], places: Sequence[NDArray[np.intp]], radius: float, risk: float
+    groups: Sequence[Group],
+    places: Sequence[NDArray[np.intp]],
+    inputs: NDArray[np.intp],
+    radius: float,
+    risk: float,
 ) -> dict[str, Any]:
-    """Those at one radius. `places` tell where the common inputs are in each group's rows."""
+    """Those at one radius. `places` tell where the common inputs are in each group's rows.
+
+    `inputs` has one number for all the copies of an input.
+    """
     # For each group and noise: (runs, what counts or out of how much, inputs).
     sides = [
         [np.array([scores(run, radius) for run in level])[..., own] for level in group.levels]
@@ -174,12 +185,13 @@ def _figures(
         totals / largest if has_masks(groups[0].first) else None,
         totals.sum() / largest,
     )
-    ahead, behind = lead(a, b, risk, weights), lead(b, a, risk, weights)
+    ahead, behind = lead(a, b, risk, weights, inputs), lead(b, a, risk, weights, inputs)
+    gains = np.bincount(inputs, y - x)
     return {
         "share_a": float(x.sum() / whole),
         "share_b": float(y.sum() / whole),
-        "gained": int(np.sum(y > x)),
-        "lost": int(np.sum(y < x)),
+        "gained": int(np.sum(gains > 0)),
+        "lost": int(np.sum(gains < 0)),
         "difference": float(np.sum(y - x) / whole),
         "interval": (ahead.least, -behind.least),
         "uncorrected_p_value": min(1.0, 2 * ahead.p, 2 * behind.p),

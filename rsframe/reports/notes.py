@@ -34,6 +34,7 @@ def marks(one: Summary) -> str:
         "conditional": one.assumptions,
         "unfinished": one.complete is False,
         "unfinished training": one.unfinished_training,
+        "training data": one.training_data,
         "early stop": one.stop_at is not None,
         f"tolerance {one.tolerance or 0:g}": one.tolerance,
         "different inputs": one.points and not one.same_inputs,
@@ -97,6 +98,13 @@ def _caveats(one: Summary) -> Iterator[Cell]:
         )
     if one.unfinished_training:
         yield f" has the weights of an unfinished training, from {one.unfinished_training}."
+    if one.training_data:
+        yield " is over the data that trained the model, so its figures do not hold for new inputs."
+    if one.copies:
+        yield (
+            f": {one.copies:,} of {one.points:,} inputs repeat an earlier one. In an interval, a "
+            "test or a verdict, identical inputs count once."
+        )
     if not one.representative:
         yield (
             " has no 95% interval, and its figures do not stand for the whole data: its inputs "
@@ -144,6 +152,22 @@ def _about_envelope(one: Summary) -> str:
         text += ", told apart by the logs' paths or largest radii"
     where = "; ".join(f"{name} at r = {', '.join(radii)}" for name, radii in picks.items())
     return f"{text}: {where}." if where else f"{text}."
+
+
+def about_accuracies(summaries: Sequence[Summary]) -> str:
+    """Sentences on the smoothed and the base model's accuracy, each after a space."""
+    shown = [one for one in summaries if one.smoothed_accuracy is not None]
+    sentences = {
+        " The smoothed model's figure is its accuracy on unchanged inputs.": shown,
+        " Where sampling stopped early with no certificate, that goes by the most votes.": any(
+            one.stop_at is not None for one in shown
+        ),
+        " The base model may do worse, if it was trained only under noise.": any(
+            one.clean_accuracy is not None and one.clean_accuracy < (one.smoothed_accuracy or 0)
+            for one in shown
+        ),
+    }
+    return "".join(filter(sentences.get, sentences))
 
 
 def about_average(one: Summary) -> Iterator[Cell]:

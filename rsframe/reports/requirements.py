@@ -11,8 +11,8 @@ import attrs
 from rsframe.audit.verification import Verdict, verify
 from rsframe.reports import units
 from rsframe.reports.groups import is_log
-from rsframe.reports.scores import interval
-from rsframe.reports.summary import Summary, representative
+from rsframe.reports.scores import TAIL, interval
+from rsframe.reports.summary import Summary
 from rsframe.runfile.results import Run
 from rsframe.specs.description import MissingClass, rebuild
 
@@ -89,6 +89,11 @@ def _judged(one: Summary, wanted: Sequence[Requirement], audits: Audits) -> Summ
         f"{'meets' if meets else 'does not meet'} the requirement: {found}. What is shown is the "
         f"lower end of the 95% interval less the risk alpha{worst}."
     )
+    if extensions := max(run.extensions for run in runs):
+        verdict += (
+            f" The run was extended {'once' if extensions == 1 else f'{extensions} times'}, and "
+            "each extension is another chance to pass by luck, so that end is taken lower."
+        )
     return attrs.evolve(one, meets_requirement=meets, verdict=verdict)
 
 
@@ -97,8 +102,12 @@ def surely_certified(run: Run, radius: float) -> float:
 
     An input gets a false certificate with chance at most alpha. So the true share is at least the
     chance of being certified, less alpha; and that chance has its 95% interval.
+
+    A user may extend a sample until it passes. So the first finished size has the interval's risk
+    of 2.5%, and the k-th extension 2.5% / 2ᵏ. All the limits together then hold with 95%.
     """
-    return max(0.0, interval(run, radius)[0] - float(run.header["alpha"]))
+    lowest, _ = interval(run, radius, math.ldexp(TAIL, -run.extensions))
+    return max(0.0, lowest - float(run.header["alpha"]))
 
 
 def _obstacles(run: Run, wanted: Sequence[Requirement], audits: Audits) -> Iterator[str]:
@@ -109,7 +118,11 @@ def _obstacles(run: Run, wanted: Sequence[Requirement], audits: Audits) -> Itera
         "is unfinished": not (run.complete and run.rows),
         "is conditional on an assumption": run.assumptions,
         "has no labels": not run.labelled,
-        "has inputs that are not like the whole data": not representative(run),
+        "is over the data that trained the model; certify other data": run.training_data,
+        "is not known to cover the whole data or a random sample of it; certify all inputs, or "
+        "use --sample N without --start, --skip and --max": (
+            len(run.rows) not in (run.data_size, run.sample)
+        ),
         "stopped sampling at other radii than that required": missed,
     }
     yield from filter(causes.get, causes)

@@ -10,9 +10,11 @@ import numpy as np
 from rsframe.models.task import SEGMENTATION
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.intervals import lower_limit, upper_limit
-from rsframe.reports.significance import lead_of_means
+from rsframe.reports.significance import countings, lead_of_means, numbered
 from rsframe.runfile.results import Row, Run
 
+TAIL = 0.025
+"""The risk beyond each end of a 95% interval."""
 _MASKS_LOOKED_AT = 5
 
 
@@ -118,16 +120,29 @@ def shares(run: Run, radii: Sequence[float] | Floats) -> Floats:
     return np.asarray((len(reached) - np.searchsorted(reached, radii)) / size)
 
 
-def interval(run: Run, radius: float) -> tuple[float, float]:
-    """The 95% interval of that share, over the choice of inputs.
+def copies(run: Run) -> int:
+    """How many rows repeat the input of an earlier row."""
+    digests = [row.digest for row in run.rows if row.digest]
+    return len(digests) - len(set(digests))
 
-    The pixels of one input are far from independent, so each input is one observation. That takes
-    no input of the data to have more pixels than the largest here.
+
+def interval(run: Run, radius: float, risk: float = TAIL) -> tuple[float, float]:
+    """The interval of that share over the choice of inputs, with `risk` beyond each end.
+
+    Identical inputs count once; see `countings`. The pixels of one input are far from independent,
+    so each input is one observation. That takes no input of the data to have more pixels than the
+    largest here.
     """
     hits, totals = scores(run, radius)
+    inputs = numbered([row.digest for row in run.rows])
     if not has_masks(run):
-        k, n = int(hits.sum()), len(hits)
-        return lower_limit(k, n, 0.025), upper_limit(k, n, 0.025)
+        return (
+            min(lower_limit(int(hits[k].sum()), len(k), risk) for k in countings(hits, inputs)),
+            max(upper_limit(int(hits[k].sum()), len(k), risk) for k in countings(-hits, inputs)),
+        )
     weights, gains = totals / totals.max(), (2 * hits - totals) / totals.max()
-    ahead, behind = (lead_of_means(sign * gains, 0.025, weights).least for sign in (1, -1))
+    ahead, behind = (
+        min(lead_of_means(own[k], risk, weights[k]).least for k in countings(own, inputs))
+        for own in (gains, -gains)
+    )
     return (1 + ahead) / 2, (1 - behind) / 2

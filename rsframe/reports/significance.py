@@ -3,9 +3,11 @@
 `gains` holds, for each input, the share of B's runs that certify it less the share of A's.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import optimize, special
 
 from rsframe.numerics.arrays import Floats
@@ -20,6 +22,24 @@ class Lead(NamedTuple):
 
     least: float
     p: float
+
+
+def numbered(digests: Sequence[str | None]) -> NDArray[np.intp]:
+    """For each row, a number that identical inputs share. A row with no digest has its own."""
+    first: dict[str | int, int] = {}
+    return np.array([first.setdefault(one or k, k) for k, one in enumerate(digests)], np.intp)
+
+
+def countings(gains: Floats, inputs: NDArray[np.intp]) -> list[NDArray[np.intp]]:
+    """The sets of rows over which a lower limit must hold. `inputs` are `numbered`.
+
+    Copies of an input are no further observations, so one set has each input once, as the copy
+    with the least gain. But copies may also show how common an input is, and dropping those of a
+    hard input would raise the limit. So the other set has all rows, and the lesser limit counts.
+    """
+    rising = np.argsort(gains, kind="stable")
+    once = rising[np.unique(inputs[rising], return_index=True)[1]]
+    return [np.arange(len(gains)), *[once] * (len(once) < len(gains))]
 
 
 def lead_of_runs(gains: Floats, risk: float) -> Lead:
@@ -55,19 +75,33 @@ def lead_of_means(gains: Floats, risk: float, weights: Floats | float = 1.0) -> 
     return Lead(least, float(np.exp(-max(0.0, log_wealth(0)))))
 
 
-def lead(a: list[Floats], b: list[Floats], risk: float, weights: Floats | None = None) -> Lead:
+def lead(
+    a: list[Floats],
+    b: list[Floats],
+    risk: float,
+    weights: Floats | None = None,
+    inputs: NDArray[np.intp] | None = None,
+) -> Lead:
     """That of B's best noise over A's best. Each noise has an array of (runs, inputs).
 
-    Those hold 0 or 1; or, with `weights`, anything from 0 to the input's weight.
+    Those hold 0 or 1; or, with `weights`, anything from 0 to the input's weight. `inputs`
+    are `numbered`, and by default all differ.
+
     B leads if one of its noises leads all of A's. Picking that one takes Bonferroni's correction.
     Beating all of A's takes none, since only the test against A's truly best has to hold.
     """
 
     def test(x: Floats, y: Floats) -> Lead:
         gains = y.mean(axis=0) - x.mean(axis=0)
-        if weights is None and len(x) == len(y) == 1:
-            return lead_of_runs(gains, risk / len(b))
-        return lead_of_means(gains, risk / len(b), 1.0 if weights is None else weights)
+        leads = [
+            lead_of_runs(gains[rows], risk / len(b))
+            if weights is None and len(x) == len(y) == 1
+            else lead_of_means(
+                gains[rows], risk / len(b), 1.0 if weights is None else weights[rows]
+            )
+            for rows in countings(gains, np.arange(len(gains)) if inputs is None else inputs)
+        ]
+        return Lead(min(one.least for one in leads), max(one.p for one in leads))
 
     found = np.array([[test(x, y) for x in a] for y in b])
     least, p = found[..., 0].min(axis=1).max(), found[..., 1].max(axis=1).min()

@@ -20,7 +20,14 @@ from rsframe.reports.groups import (
     sigma_written,
 )
 from rsframe.reports.ranking import ranked
-from rsframe.reports.scores import counted_radii, has_masks, interval, largest_radius, pixels
+from rsframe.reports.scores import (
+    copies,
+    counted_radii,
+    has_masks,
+    interval,
+    largest_radius,
+    pixels,
+)
 from rsframe.runfile.results import Run, checked_radii
 
 _FEWEST_TO_SHOW_ORDER = 8
@@ -50,6 +57,7 @@ class Summary:
         extra: the ℓ2 length of any further shift that the radii also allow.
         per_unit: under a threat, what a radius of 1 allows, such as each feature's change.
         sigma: that of each noise, as text.
+        smoothed_accuracy: the smoothed model's, on unchanged inputs.
         clean_accuracy: the base model's, without noise.
         members: the names of the runs.
         seeds: for each noise, the number of runs that are averaged.
@@ -60,6 +68,8 @@ class Summary:
         claim: what a radius promises, if that is not that the class stays the likeliest.
         unfinished_training: how far the model's training got, such as `epoch 1 of 50`, if it
             stopped short.
+        training_data: whether the data is the very data that trained the model.
+        copies: the inputs that repeat an earlier one, and so do not narrow an interval.
         task: in regression an input is right if its median stays within the tolerance of its
             target. In segmentation `certified_accuracy` is a share of pixels.
         mean_error: in regression, the mean absolute error of the smoothed outputs.
@@ -93,6 +103,7 @@ class Summary:
     data_range: tuple[float, float] | None
     extra: float
     sigma: str | None
+    smoothed_accuracy: float | None = attrs.field(repr=False)
     clean_accuracy: float | None
     members: tuple[str, ...]
     seeds: tuple[int, ...]
@@ -103,6 +114,8 @@ class Summary:
     only_correct: bool
     claim: str
     unfinished_training: str
+    training_data: bool
+    copies: int
     task: str
     mean_error: float | None
     mean_iou: tuple[float | None, ...]
@@ -205,6 +218,7 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
     silent = [sum(r.prediction is None for r in one.rows) - len(one.failures) for one in whole_runs]
     samples = [[row.samples for row in one.rows if row.samples is not None] for one in runs]
     cleans = [clean for one in runs if (clean := one.clean_accuracy()) is not None]
+    smoothed = [share for one in runs if (share := one.smoothed_accuracy()) is not None]
     alphas, states = [one.header.get("alpha") for one in runs], {one.complete for one in runs}
     sigmas = [sigma_written(level[0]) for level in group.levels]
     only_correct = any(one.only_correct for one in runs)
@@ -242,6 +256,7 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
         data_range=next((one.data_range for one in runs if one.data_range), None),
         extra=run.extra,
         sigma=", ".join(sigma or "n/a" for sigma in sigmas) if any(sigmas) else None,
+        smoothed_accuracy=fmean(smoothed) if one_noise and smoothed else None,
         clean_accuracy=fmean(cleans) if one_noise and len(cleans) == len(runs) else None,
         members=tuple(one.name for one in runs),
         seeds=tuple(map(len, group.levels)),
@@ -255,6 +270,8 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
         only_correct=only_correct,
         claim=run.claim,
         unfinished_training=next(filter(None, (one.unfinished_training for one in runs)), ""),
+        training_data=any(one.training_data for one in runs),
+        copies=max(map(copies, runs)),
         task=run.task,
         mean_error=fmean(errors) if errors and one_noise else None,
         **pixel_figures([group.levels[level] for level in curve.level], radii),

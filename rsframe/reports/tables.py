@@ -16,6 +16,8 @@ from rsframe.reports.summary import Summary, sharing
 
 _Column: TypeAlias = tuple[Cell, Callable[[Summary], Cell]]  # A head, and how to make a cell.
 _SIGMA: Cell = (Styled("sigma", latex=r"$\sigma$"),)
+_SMOOTHED: _Column = ("smoothed model", lambda one: percent(one.smoothed_accuracy))
+_BASE = "base model without noise"
 
 
 def radius_table(summaries: Sequence[Summary], intervals: bool, brief: bool) -> Table:
@@ -51,11 +53,14 @@ def radius_table(summaries: Sequence[Summary], intervals: bool, brief: bool) -> 
     if not brief:
         if first.task != SEGMENTATION:
             columns.append(column("abstentions", lambda one: percent(one.abstention_rate)))
+        if any(one.smoothed_accuracy is not None for one in summaries):
+            columns.append(column(*_SMOOTHED))
         if any(one.clean_accuracy is not None for one in summaries):
-            columns.append(column("clean accuracy", _clean_accuracy))
+            columns.append(column(_BASE, _clean_accuracy))
         columns.append(column("queries", _queries))
     what = notes.measured(first) + f", over {first.points:,} inputs" * (brief and same_size)
     lead = notes.legend(summaries, what, intervals) + " Queries are per input." * (not brief)
+    lead += "" if brief else notes.about_accuracies(summaries)
     averages = [note for one in summaries for note in notes.about_average(one)]
     below = [lead, _about_units(summaries), *averages, *notes.caveats(summaries)]
     return Table(list(zip(*columns, strict=True)), below)
@@ -84,7 +89,7 @@ def sigma_table(wholes: Sequence[Summary], intervals: bool) -> Table:
 
 
 def class_table(wholes: Sequence[Summary], intervals: bool) -> Table:
-    more: list[_Column] = [("average radius", _average_radius), ("clean accuracy", _clean_accuracy)]
+    more: list[_Column] = [("average radius", _average_radius), _SMOOTHED, (_BASE, _clean_accuracy)]
     if wholes[0].task == SEGMENTATION:
         more, intervals = _of_masks(wholes[0], "IoU", brief=False), False
     grid: list[list[Cell]] = [
@@ -96,6 +101,7 @@ def class_table(wholes: Sequence[Summary], intervals: bool) -> Table:
             row = [_name(one), name, f"{one.points:,}", *_shares(one, intervals)]
             grid.append([*row, *(cell(one) for _, cell in more)])
     lead = notes.legend(wholes, notes.measured(wholes[0]), intervals)
+    lead += notes.about_accuracies(wholes)
     caveats = notes.caveats([attrs.evolve(one, repeats=False) for one in wholes])
     return Table(grid, [lead, _about_units(wholes), *caveats], left=2)
 

@@ -18,7 +18,7 @@ from rsframe.models.task import CLASSIFICATION, SEGMENTATION
 from rsframe.numerics.validation import norm_or_zero, require, whole
 from rsframe.runfile.certificates import kind_of
 from rsframe.runfile.layout import DAMAGE, FORMAT, Record, cause_of, check_header, check_row
-from rsframe.runfile.results import Row, Run, VoteShare, vote_share
+from rsframe.runfile.results import Row, Run, VoteShare, leading_class, vote_share
 from rsframe.runfile.upgrade import upgraded_header, upgraded_row
 from rsframe.specs.description import PastLimit, decoded
 
@@ -48,6 +48,10 @@ class Tally:
         self._targets: dict[int, tuple[float, ...]] = {}
         self._masks: dict[int, Record] = {}
         self._changed_at: dict[int, tuple[float, ...]] = {}
+        self._leading: dict[int, int] = {}
+        self._stable_radii: dict[int, float | None] = {}
+        self._sizes_judged: set[int] = set()
+        self._training_data = False
         self._certificate = header.get("certificate") or ""
         self._assumptions = dict.fromkeys(header["assumptions"])
 
@@ -68,6 +72,7 @@ class Tally:
             record.get("refuted", False),
         )
         if record.keys() & {"target", "true_mask"}:
+            self._stable_radii[row.index] = None if prediction is None else row.radius
             row = _against_its_truth(row, record)
         if "value" in record:
             self._values[row.index] = tuple(record["value"])
@@ -82,6 +87,8 @@ class Tally:
             self.failures[row.index] = str(record["failure"])
         if share := vote_share(record):
             self._vote_shares[row.index] = share
+        if prediction is None and (leader := leading_class(record)) is not None:
+            self._leading[row.index] = leader
         if record.get("clean") is not None:
             self._clean[row.index] = int(record["clean"])
         if "changed_at" in record:
@@ -89,6 +96,9 @@ class Tally:
         self._certificate = self._certificate or kind_of(record.get("evidence")) or ""
         self._assumptions.update(dict.fromkeys(record["assumptions"]))
         self.rows[row.index], self.last = row, record
+        self._training_data |= record.get("training_data", False)
+        if len(self.rows) in (record.get("data_size"), _sample_of_all(record)):
+            self._sizes_judged.add(len(self.rows))  # A requirement could have passed at this size.
 
     def complete(self) -> bool:
         """Whether the file holds all that its last writer set out to certify."""
@@ -129,7 +139,18 @@ class Tally:
             class_names=names | dict(enumerate(header.get("labels", ()))),
             representative=self.last.get("representative"),
             unfinished_training=header.get("unfinished_training", ""),
+            sample=_sample_of_all(self.last),
+            extensions=len(self._sizes_judged - {len(self.rows)}),
+            training_data=self._training_data,
+            leading=dict(self._leading),
+            stable_radii=dict(self._stable_radii),
         )
+
+
+def _sample_of_all(record: Record) -> int | None:
+    """The size of the sample that the row was written for, if that is one of the whole data."""
+    choice = Choice.of(record)
+    return choice.sample if choice.pool == range(int(record.get("data_size", 0))) else None
 
 
 def _against_its_truth(row: Row, record: Record) -> Row:

@@ -141,6 +141,7 @@ class _Row(TypedDict, total=False):
     data_size: _Index
     chosen: tuple[_End, _End, Annotated[int, Meta(ge=1)]]
     representative: bool
+    training_data: bool
 
 
 def check_header(header: Record) -> None:

@@ -73,6 +73,18 @@ def vote_share(record: dict[str, Any]) -> VoteShare | None:
     return VoteShare(hits / total, total, not later)
 
 
+def leading_class(record: dict[str, Any]) -> int | None:
+    """The class with the most votes under the smoothing noise, in a line of a run file.
+
+    `None` in a tie, or if the votes of unnamed classes could outnumber it.
+    """
+    smoothing = [one for one in record.get("votes") or () if one["smoothing"]]
+    counts = sum((Counter(one["counts"]) for one in smoothing), Counter[str]())
+    counts["others"] = sum(one.get("others", 0) for one in smoothing)
+    (first, most), *rest = counts.most_common(2)
+    return int(first) if first != "others" and most > rest[0][1] else None
+
+
 def checked_radii(radii: Iterable[float]) -> tuple[float, ...]:
     require(isinstance(radii, Iterable), "radii", "be a list of numbers", radii)
     at = tuple(number("each radius", radius) for radius in radii)
@@ -117,6 +129,9 @@ class Run:
         class_names: the name of each class number, as far as the model or the data has any.
         representative: whether the chosen inputs are like the rest, if the file says.
         unfinished_training: such as `epoch 1 of 50`, if the weights are from before the last.
+        sample: the size of the random sample, if the run took one of the whole data.
+        extensions: how often a finished sample, or the whole data, was extended to more inputs.
+        training_data: whether the data is known to be the very data that trained the model.
     """
 
     name: str
@@ -151,6 +166,14 @@ class Run:
     class_names: dict[int, str] = attrs.field(factory=dict, repr=False, hash=False)
     representative: bool | None = attrs.field(default=None, repr=False)
     unfinished_training: str = ""
+    sample: int | None = attrs.field(default=None, repr=False)
+    extensions: int = attrs.field(default=0, repr=False)
+    training_data: bool = attrs.field(default=False, repr=False)
+    # By index, the class with the most votes where the certificate abstains.
+    _leading: dict[int, int] = attrs.field(factory=dict, repr=False, hash=False)
+    # By index, the certificate's own radius where the row has that for a target or a true mask
+    # instead; `None` on abstention.
+    _stable_radii: dict[int, float | None] = attrs.field(factory=dict, repr=False, hash=False)
     # Those that no plugin registers. Scoring masks takes the noise itself.
     _classes: tuple[type, ...] = attrs.field(default=(), repr=False, eq=False)
 
@@ -232,7 +255,24 @@ class Run:
             # An input that failed is taken to be like the largest, with no pixel certified.
             total = sum(sizes) + len(self.failures) * max(sizes)
             return np.array([sum(np.sum(one.at(r) >= 0) for one in each) / total for r in at])
-        return self._shares([row.radius for row in self.rows if row.prediction is not None], radii)
+        own = (
+            self._stable_radii.get(row.index, row.radius)
+            for row in self.rows
+            if row.prediction is not None
+        )
+        return self._shares([radius for radius in own if radius is not None], radii)
+
+    def smoothed_accuracy(self) -> float | None:
+        """The smoothed classifier's, on unchanged inputs; `None` unless the run has true classes.
+
+        An abstention counts as wrong. But under `stop_at`, sampling may have stopped before the
+        class was certain, so there an input with no certificate has the class with the most votes.
+        """
+        if self.invalid or self.task != CLASSIFICATION or not (self.rows and self.labelled):
+            return None
+        leading = {} if self.stop_at is None else self._leading
+        right = (row.correct or leading.get(row.index) == row.label for row in self.rows)
+        return sum(right) / len(self.rows)
 
     def clean_accuracy(self) -> float | None:
         """The base model's, without noise; `None` unless the run has labels and recorded it.
@@ -293,6 +333,7 @@ class Run:
             f"The first {len(shown)} are shown.": 0 < len(shown) < len(self.rows),
             "Unfinished.": self.complete is False,
             f"The weights are from {self.unfinished_training}.": self.unfinished_training,
+            "The model was trained on this data.": self.training_data,
             "These inputs are unlike the rest of the data.": self.representative is False,
             f"{len(self.failures):,} failed.": self.failures,
             f"Sampling stopped early, at r = {self.stop_at}.": self.stop_at is not None,

@@ -9,11 +9,13 @@ import attrs
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import with_fields
 from rsframe.data.checks import require_suitable
+from rsframe.data.checksum import is_among
 from rsframe.data.dataset import Data
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.errors import DependentVotes, extra
 from rsframe.files import PathLike, locked
+from rsframe.loading.notes import trained_on
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.validation import require_type, whole
 from rsframe.runfile.file import RunFile, Tally
@@ -100,7 +102,7 @@ def run(
         if file and tally:
             require_resumable(file, tally.run(file.path), executor, data, wanted)
         tally = tally or Tally(new_header(executor, data, wanted, sources or {}))
-        writer = Writer(file, tally, data, wanted)
+        writer = Writer(file, tally, data, wanted, is_among(data, trained_on(h)))
         try:
             if writer.left:
                 classes = tally.header.get("classes")

@@ -16,14 +16,20 @@ from rsframe.runfile.layout import Record
 
 
 class Writer:
-    """Adds rows to the `tally`, and to the file if there is one. All its rows are `wanted`."""
+    """Adds rows to the `tally`, and to the file if there is one. All its rows are `wanted`.
 
-    def __init__(self, file: RunFile | None, tally: Tally, data: Data, wanted: Choice) -> None:
+    `training_data` says that the model was trained on this very data.
+    """
+
+    def __init__(
+        self, file: RunFile | None, tally: Tally, data: Data, wanted: Choice, training_data: bool
+    ) -> None:
         self._file, self.tally, self._wanted = file, tally, wanted
         self._plan = wanted.record() | {
             "representative": representative(data, wanted),
             "data_size": len(data),
             "planned": len(wanted),
+            **({"training_data": True} if training_data else {}),
         }
         self._right = sum(row.correct for row in tally.rows.values())
         self._bar: Any = None

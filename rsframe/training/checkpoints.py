@@ -10,7 +10,7 @@ import torch
 
 from rsframe.files import Kind, Output, PathLike, claimed
 from rsframe.loading.modules import joined, torch_parts
-from rsframe.loading.notes import training_notes
+from rsframe.loading.notes import trained_on, training_notes
 from rsframe.loading.unpickling import read_checkpoint
 from rsframe.loading.weights import holds_weights
 from rsframe.models.cards import card_of
@@ -41,7 +41,7 @@ def save_checkpoint(
     names = {"columns": card.columns, "classes": {name: k for k, name in labels.items()}}
     parts = torch_parts(h.h if isinstance(h, Labelled) else h, "a checkpoint")
     with claimed_checkpoint(path) as output:
-        write(output, parts, notes | {"data": names})
+        write(output, parts, notes | {"data": names, "earlier_data": trained_on(h)})
 
 
 def claimed_checkpoint(path: PathLike) -> AbstractContextManager[Output]:

@@ -16,7 +16,7 @@ from rsframe.data.matching import matched
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.loading.modules import move, torch_parts
-from rsframe.loading.notes import note_training, training_notes
+from rsframe.loading.notes import note_data, note_training, trained_on, training_notes
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import REGRESSION, SEGMENTATION
 from rsframe.models.torch.classifier import PRECISIONS, TorchClassifier
@@ -156,6 +156,7 @@ def train(
         "seed": seed,
         "settings": settings,
         "data": described,
+        "earlier_data": trained_on(h),
         "divided_by": data.preprocessing.get("divided_by", 1),
     }
     history, order = History(), np.random.default_rng(seed)
@@ -179,6 +180,7 @@ def train(
                 history += saved["rsframe"]["losses"]
                 scores += saved["rsframe"]["accuracies"]
             stack.callback(fingerprint.note_stop)
+        note_data(trainer.parts.values(), notes)  # Now, since the training may be interrupted.
         bar = stack.enter_context(
             progress_bar(progress, epochs * steps, "step", len(history) * steps)
         )

@@ -15,7 +15,7 @@ from rsframe.cli import main
 from rsframe_gaussian import Gaussian
 
 # At radius 0.25, 36 of the 40 are certified, 2 are too near the boundary, and 2 are wrong.
-DATA = [(np.array([first, 0.0]), 1) for first in [-1] * 36 + [0.8] * 2 + [3] * 2]
+DATA = [(np.array([x, k], float), 1) for k, x in enumerate([-1] * 36 + [0.8] * 2 + [3] * 2)]
 LIMIT = stats.beta.ppf(0.025, 36, 5) - 0.01
 
 
@@ -49,7 +49,7 @@ def test_the_verdict_is_the_exit_status(run, format):
         ({"complete": False}, "unfinished"),
         ({"assumptions": ("Flat.",)}, "conditional"),
         ({"invalid": "why"}, "invalid"),
-        ({"representative": False}, "not like"),
+        ({"data_size": None}, "--sample"),
         ({"stop_at": (0.5,)}, "other radii"),
         ({"header": {}}, "risk"),
     ],
