@@ -149,7 +149,7 @@ def _about_envelope(one: Summary) -> str:
     if max(one.seeds) > 1:
         text += f" (means of {', '.join(map(str, one.seeds))} runs)"
     if any(map(is_log, one.group.runs)) and one.sigma is None:
-        text += ", told apart by the logs' paths or largest radii"
+        text += ", told apart by the logs' paths"
     where = "; ".join(f"{name} at r = {', '.join(radii)}" for name, radii in picks.items())
     return f"{text}: {where}." if where else f"{text}."
 

@@ -37,9 +37,11 @@ def test_an_early_stop_gives_figures_only_at_its_radii():
 
 
 def test_the_best_is_taken_only_among_comparable_runs():
-    assert [one["best"][2] for one in figures(RUN, BETTER)] == [False, True]
+    narrow = attrs.evolve(RUN, header={"sigma": 0.25})
+    wide = attrs.evolve(BETTER, header={"sigma": 0.5})
+    assert [one["best"][2] for one in figures(narrow, wide)] == [False, True]
     for change in ({"norm": 1}, {"assumptions": ("Flat.",)}, {"complete": False}):
-        assert "best" not in rs.report([RUN, attrs.evolve(BETTER, **change)])
+        assert "best" not in rs.report([narrow, attrs.evolve(wide, **change)])
 
 
 @pytest.mark.parametrize("format", ["table", "markdown", "latex"])
