@@ -8,7 +8,7 @@ from helpers import below, linear, points, read_lines, write_lines
 from rsframe.specs.parsing import parse_noise
 from rsframe.training.objective import Augment
 from rsframe_gaussian import FirstOrderNC, Gaussian
-from rsframe_image import Camera
+from rsframe_image import Brightness, Camera
 from rsframe_tasks import PixelNC
 from rsframe_uniform import UniformCube
 
@@ -44,6 +44,7 @@ def huge(height, width):
         (lambda: rs.run(PixelNC(NOISE), MASKS, [huge(8193, 2**14)]), "134,217,728"),
         (lambda: PixelNC(NOISE).certify(MASKS, huge(8193, 2**14)), "134,217,728"),
         (lambda: PixelNC(NOISE).certify(ENLARGING, np.zeros((1, 2, 2))), "134,217,728"),
+        (lambda: Brightness().dimension((1, 4097, 4096)), "16,777,216"),
         (lambda: Augment(copies=2**16 + 1), "copies must be at most"),
         (lambda: parse_noise("gaussian:sigma=" + "[" * 65 + "1" + "]" * 65), "more than 64 deep"),
         (lambda: rs.run(rs.NC(NOISE), below(1), points(), workers=1025), "workers must be at most"),

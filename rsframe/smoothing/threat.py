@@ -13,6 +13,7 @@ from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 from rsframe.numerics.arrays import Array, Floats, constant
+from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require, require_type
 from rsframe.smoothing.noise import Noise, RadialNoise, checked_value, defined_below
 
@@ -223,7 +224,7 @@ class Span(Threat):
 @lru_cache(maxsize=16)
 def _frame(span: Span, shape: Shape) -> NDArray[Any]:
     """The span's coordinates, or an orthonormal basis of it."""
-    size = math.prod(shape)
+    size = size_under_a_threat(shape)
     if span.along_axes:
         places = np.asarray(span.coordinates(shape), np.int64)
         usable = (
