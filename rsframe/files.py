@@ -128,7 +128,7 @@ def _has_plot_mark(path: Path) -> bool:
     return _PLOT_MARK.encode() in metadata
 
 
-PLOT = _MARKED_PLOT = Kind("marked as a plot by rsframe", _has_plot_mark)
+PLOT = Kind("marked as a plot by rsframe", _has_plot_mark)
 _UNMARKED_PLOT = Kind(
     f"replaced, as only {', '.join(_MARK_KEYS)} files can be marked as plots", lambda path: False
 )

@@ -102,9 +102,7 @@ def _remove_earlier_report(folder: Path) -> None:
 
     If one of the three is not as a study wrote it, all are kept and the study stops.
     """
-    kinds = {name: _unedited(ending) for name, (_, ending) in _TEXTS.items()} | {
-        _PLOT: files._MARKED_PLOT
-    }
+    kinds = {name: _unedited(ending) for name, (_, ending) in _TEXTS.items()} | {_PLOT: files.PLOT}
     earlier = [folder / name for name in kinds if (folder / name).exists()]
     with _advice_for_a_study("report"), ExitStack() as stack:
         for path in earlier:

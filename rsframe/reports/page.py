@@ -176,7 +176,7 @@ def _model_digest(run: Run) -> str | None:
     """Of the model's tensors or fitted arrays. A model with neither is known by its answers."""
     answers = run.header.get("fingerprint") or run.header.get("trial")
     of_answers = answers and f"{_digest(str(answers))} (of its answers to trial inputs)"
-    return run.header.get("weights") or run.header.get("fitted") or of_answers
+    return run.header.get("weights") or (answers or {}).get("fitted") or of_answers
 
 
 def _without_names(threat: dict[str, Any]) -> dict[str, Any]:

@@ -194,7 +194,7 @@ def _record(one: Summary) -> _Record:
     if one.task != REGRESSION:
         del found["mean_error"]
     if not one.labelled:
-        del found["clean_accuracy"]
+        del found["smoothed_accuracy"], found["clean_accuracy"]
         found["coverage"] = found.pop("certified_accuracy")
     return found
 

@@ -103,7 +103,7 @@ class Summary:
     data_range: tuple[float, float] | None
     extra: float
     sigma: str | None
-    smoothed_accuracy: float | None = attrs.field(repr=False)
+    smoothed_accuracy: float | None
     clean_accuracy: float | None
     members: tuple[str, ...]
     seeds: tuple[int, ...]

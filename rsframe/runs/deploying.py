@@ -12,6 +12,7 @@ from rsframe.data.matching import by_name
 from rsframe.data.recorded import as_in_run, as_recorded
 from rsframe.files import PathLike
 from rsframe.models.classifier import BaseClassifier, looks_channels_last
+from rsframe.models.spelling import spelt_as
 from rsframe.models.wrappers import Denoised, Labelled, Normalized
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require, require_type
@@ -54,7 +55,12 @@ def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:
     if own := h.own_labels():
         # Beside numbered data, a model's labels are the run's only names for its classes.
         noted = labels or sorted(names, key=names.get)
-        require(not noted or [*own] == noted, "the model's labels", f"be the run's, {noted}", own)
+        require(
+            not noted or spelt_as(own, noted) == noted,
+            "the model's labels",
+            f"be the run's, {noted}",
+            own,
+        )
     return Labelled(h, labels) if labels and not own else h
 
 
@@ -67,6 +73,7 @@ def _normalized(h: BaseClassifier, normalize: Any) -> BaseClassifier:
 def read_as_in_run(data: Data, header: Any) -> Data:
     """The data with the run's preprocessing and names. What contradicts those is refused."""
     described, given = header.get("data", {}), data.numbering.numbers if data.numbering else {}
+    given = dict(zip(spelt_as(given, described.get("classes", {})), given.values(), strict=True))
     for name, number in described.get("classes", {}).items():
         if given.get(name, number) != number:
             raise ValueError(
@@ -100,6 +107,7 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
     steps = header.get("preprocessing", {})
     divisor = steps.get("divided_by", 1)
     largest = max(map(abs, header.get("data", {}).get("range") or [1]))
+    channels = header.get("fingerprint", {}).get("shape", [None])[0]
     for x in map(on_host, xs):
         if x.dtype.kind != "f":
             x = x / np.float32(divisor) if "divided_by" in steps else x
@@ -110,7 +118,10 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
                 f"the run divided its data by {divisor:g}, and these floats may still need that. "
                 f"Give rs.load_data(xs, divide_by={divisor:g}) if so, or divide_by=1 if not"
             )
-        if steps.keys() & {"channels_last", "model_channels_last"} and looks_channels_last(x.shape):
+        last = x.ndim == 3 and (
+            x.shape[2] == channels != x.shape[0] or looks_channels_last(x.shape)
+        )
+        if steps.keys() & {"channels_last", "model_channels_last"} and last:
             x = np.ascontiguousarray(x.transpose(2, 0, 1))
         if side := steps.get("crop") or steps.get("resize"):
             sides = x.shape[-2:] if "crop" in steps else (min(x.shape[-2:]),)

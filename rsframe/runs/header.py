@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
+from rsframe.errors import ends_run
 from rsframe.loading.notes import unfinished
 from rsframe.models.digest import tensor_digest
 from rsframe.numerics.validation import require
 from rsframe.runfile.layout import Record
 from rsframe.runfile.upgrade import filled_in
-from rsframe.runs.job import Executor, Job, ends_run
+from rsframe.runs.job import Executor, Job
 from rsframe.runs.same_model import box_around, fingerprint_of, model_difference, trial_of
 from rsframe.runs.settings import card, certifier_header, machine, setting_differences
 from rsframe.sampling.perturbation import Perturbation
@@ -56,7 +57,7 @@ def _header_at(job: Job, x: NDArray[Any]) -> Record:
     """All of a header that the job decides."""
     certifier, h, terms = job.certifier, job.h, job.certifier.terms()
     certifier.check_dimension(Perturbation(terms.noise, terms.threat, x.shape).dim)
-    sampler = Sampler(h, terms.noise, x, 0, terms.backend, terms.threat)
+    sampler = Sampler(job.checked, terms.noise, x, 0, terms.backend, terms.threat)
     sampler.check()
     header = certifier_header(certifier, x.shape) | {
         "seed": job.seed,

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from rsframe.data.checksum import checksum, places_summed
 from rsframe.data.dataset import Data
 from rsframe.loading.notes import notes_in
 from rsframe.loading.unpickling import read_checkpoint
 from rsframe.models.digest import tensor_digest
 from rsframe.models.torch.state import seeded
-from rsframe.numerics.arrays import input_digest
 from rsframe.sampling.provenance import origin_of
 from rsframe.specs.description import written
 from rsframe.training.batches import (
@@ -155,9 +155,8 @@ def sample_digest(data: Data, device: torch.device) -> str:
     """Of the size and some labels; and of those inputs, unless they change from call to call."""
     before = host_randomness()
     with seeded(device, 0):
-        indices = range(0, len(data), max(1, len(data) // 16))
+        indices = places_summed(data)
         first, again = ([labelled_at(data, index) for index in indices] for _ in range(2))
     restore_host_randomness(before)
     steady = all(np.array_equal(a[0], b[0]) for a, b in zip(first, again, strict=True))
-    sums = [x.sum(dtype=float) for x, _ in first if steady]
-    return input_digest(np.array([len(data), *(np.sum(y) for _, y in first), *sums]))
+    return checksum(len(data), first, steady=steady)

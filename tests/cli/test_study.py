@@ -87,7 +87,9 @@ REPORT = [Path("results", name) for name in ("report.html", "table.tex", "accura
 
 
 def test_nothing_passes_while_a_combination_fails(tmp_path):
-    text = ONE.replace("max = 2", "") + "require = '0.5@0.1'"
+    held_out = np.load("paper/points.npz")
+    np.savez("paper/others.npz", x=held_out["x"] + np.arange(20)[:, None] / 50, y=held_out["y"])
+    text = ONE.replace("max = 2", "data = 'others.npz'") + "require = '0.5@0.1'"
     study(text)
     assert "PASS" in REPORT[0].read_text()
     study(text.replace("[vary]", "[vary]\nalpha = [0.001, 7.5]"), 1)

@@ -252,7 +252,7 @@ def table(tmp_path, monkeypatch):
 def test_a_table_by_name_and_spread(table, tmp_path):
     threat = "--threat=features:scale=std,only=[net income,age]"
     done = CliRunner().invoke(main, [*table, threat, "--max=2", "--out=run.jsonl"])
-    assert "(map" in done.stdout and "net income up to ±11400; or age up to ±2.87" in done.stdout
+    assert "(map" in done.stdout and "Net income up to ±11400; or Age up to ±2.87" in done.stdout
     stored, data = rs.load_threat("run.jsonl"), rs.load_data("t.csv")
     assert stored.scale[2] == pytest.approx(np.std(4000 * np.arange(10)), 1e-5)
     assert stored == rs.Features(scale="std", only=["net income", "age"]).fitted(data)
