@@ -10,6 +10,7 @@ from rsframe.audit.verification import Verdict, verify
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import Best
 from rsframe.certifiers.cover import CoverNC
+from rsframe.certifiers.exact_ledger import ExactLedger
 from rsframe.certifiers.grid import GridNC
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.map import MapNC
@@ -19,6 +20,7 @@ from rsframe.certifiers.pc import PC, underestimation
 from rsframe.certifiers.sampled import SampledCertifier
 from rsframe.certifiers.terms import Terms
 from rsframe.data.features import Features
+from rsframe.deployment.smoothed import Smoothed
 from rsframe.diagnostics.map_picture import draw_map
 from rsframe.diagnostics.zeta import Zeta, zeta
 from rsframe.errors import ImpossibleEvidence, PriorRefuted, RequirementNotMet, SmoothingWarning
@@ -26,11 +28,11 @@ from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.counts import Evidence, GridEvidence, Observation, RivalEvidence
 from rsframe.evidence.curve import Curve
 from rsframe.evidence.measurement import Measurement
-from rsframe.evidence.outputs import MaskCertificate, ValueCertificate
 from rsframe.loading.data import load_data
 from rsframe.loading.threats import load_threat
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
 from rsframe.models.layouts import ChannelsLast
+from rsframe.models.task import Task
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper
 from rsframe.registry import hookimpl
 from rsframe.reports.comparison import Comparison, compare
@@ -40,11 +42,11 @@ from rsframe.reports.reporting import report
 from rsframe.reports.sources import load_run
 from rsframe.runfile.results import Row, Run
 from rsframe.runs.runner import run
-from rsframe.sampling.outputs import PixelHits, PixelVotes, Values
-from rsframe.sampling.sequential import Prediction
-from rsframe.sampling.smoothed import Smoothed
+from rsframe.sampling.queries import Queries
+from rsframe.sampling.rule import Rule
 from rsframe.sampling.statistic import Block, Statistic
 from rsframe.sampling.streams import Seed
+from rsframe.sampling.vote import Prediction
 from rsframe.sampling.votes import count_votes
 from rsframe.smoothing.axial import AxialBoundary, AxialPrior
 from rsframe.smoothing.backend import Backend, Stream
@@ -55,6 +57,10 @@ from rsframe.smoothing.prior import Member, PriorFamily, Ranges
 from rsframe.smoothing.replacing_noise import FiniteNoise, ReplacingNoise
 from rsframe.smoothing.subspace import Subspace
 from rsframe.smoothing.threat import Distortion, Span, Threat, Transform
+from rsframe.tasks.masks.certificate import MaskCertificate
+from rsframe.tasks.masks.statistics import PixelHits, PixelVotes
+from rsframe.tasks.numbers.certificate import ValueCertificate
+from rsframe.tasks.numbers.statistics import Values
 from rsframe.training.objective import Objective
 from rsframe.training.step import Step
 
@@ -92,6 +98,7 @@ __all__ = [
     "Distortion",
     "Ensemble",
     "Evidence",
+    "ExactLedger",
     "Features",
     "FiniteNoise",
     "FunctionClassifier",
@@ -113,12 +120,14 @@ __all__ = [
     "Prediction",
     "PriorFamily",
     "PriorRefuted",
+    "Queries",
     "RadialNoise",
     "Ranges",
     "ReplacingNoise",
     "RequirementNotMet",
     "RivalEvidence",
     "Row",
+    "Rule",
     "Run",
     "SampledCertifier",
     "Seed",
@@ -129,6 +138,7 @@ __all__ = [
     "Step",
     "Stream",
     "Subspace",
+    "Task",
     "Terms",
     "Threat",
     "TorchClassifier",

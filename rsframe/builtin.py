@@ -17,10 +17,15 @@ from rsframe.evidence.cover import CoverEvidence
 from rsframe.evidence.lattice import LatticeProbe, MapEvidence
 from rsframe.numerics.validation import require
 from rsframe.registry import hookimpl
+from rsframe.sampling.every_draw import EveryDraw
 from rsframe.sampling.numpy_backend import NumpyBackend
+from rsframe.sampling.vote import Vote
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.derived_noise import Tabulated, Truncated
 from rsframe.smoothing.subspace import Subspace
+from rsframe.tasks.classes import Classification
+from rsframe.tasks.masks import Segmentation
+from rsframe.tasks.numbers import Regression
 from rsframe.training.objective import Augment
 
 
@@ -44,6 +49,11 @@ def _loader(name: str, module: str = "formats") -> Callable[[str, str], Any]:
         return getattr(found, f"load_{name}")(source, device)
 
     return load
+
+
+@hookimpl
+def rsframe_tasks() -> dict[str, type]:
+    return {task.name: task for task in (Classification, Regression, Segmentation)}
 
 
 @hookimpl
@@ -79,6 +89,11 @@ def rsframe_measurements() -> dict[str, type]:
         "cover": CoverEvidence,
         "lattice-probe": LatticeProbe,
     }
+
+
+@hookimpl
+def rsframe_rules() -> dict[str, type]:
+    return {"vote": Vote, "every-draw": EveryDraw}
 
 
 @hookimpl

@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import Any
 
 import attrs
-
-if TYPE_CHECKING:
-    from rsframe.evidence.certificate import Certificate
 
 
 class ImpossibleEvidence(ValueError):
@@ -15,13 +12,13 @@ class ImpossibleEvidence(ValueError):
 
 
 class PriorRefuted(ValueError):
-    """No member of the prior fits the evidence. `fallback` is what holds without the prior."""
+    """No member of the prior fits the evidence. `fallback` is the certificate without the prior."""
 
-    def __init__(self, message: str, fallback: "Certificate | None" = None) -> None:
+    def __init__(self, message: str, fallback: Any = None) -> None:
         super().__init__(message)
         self.fallback = fallback
 
-    def without_prior(self) -> "Certificate":
+    def without_prior(self) -> Any:
         """`fallback`, with this error as its `refutation`. Without one, the error is raised."""
         if self.fallback is None:
             raise self

@@ -18,12 +18,14 @@ hookimpl = pluggy.HookimplMarker("rsframe")
 _hookspec = pluggy.HookspecMarker("rsframe")
 
 KINDS = {
+    "tasks": "task",
     "noises": "noise",
     "threats": "threat",
     "boundaries": "boundary",
     "priors": "prior",
     "certifiers": "certifier",
     "measurements": "measurement",
+    "rules": "rule",
     "objectives": "method",
     "backends": "backend",
     "loaders": "loader",
@@ -34,6 +36,10 @@ BUILT_IN: dict[str, object] = {}
 
 
 class _Hooks:
+    @_hookspec
+    def rsframe_tasks(self) -> Any:
+        """Names of `Task` classes."""
+
     @_hookspec
     def rsframe_noises(self) -> Any:
         """Names of `Noise` classes."""
@@ -57,6 +63,10 @@ class _Hooks:
     @_hookspec
     def rsframe_measurements(self) -> Any:
         """Names of `Measurement` classes, under which run files store them."""
+
+    @_hookspec
+    def rsframe_rules(self) -> Any:
+        """Names of `Rule` classes, which a noise or a task may give as its `default_rule`."""
 
     @_hookspec
     def rsframe_objectives(self) -> Any:

@@ -163,6 +163,16 @@ class StickerNC(rs.Certifier):
         ledger = rs.Ledger(self, h, x, seed)
         return ledger.certificate(BandVotes(ledger.every_vote().tolist()))
 
+    def together(self, shape: tuple[int, ...], batch: int) -> int:
+        return max(1, batch // self.noise.places(shape))
+
+    def certify_batch(self, h: rs.BaseClassifier, xs: NDArray[Any]) -> list[rs.Certificate]:
+        ledger = rs.ExactLedger(self, h, xs)
+        return [
+            ledger.certificate(place, BandVotes(votes.tolist()), votes)
+            for place, votes in enumerate(ledger.every_vote())
+        ]
+
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
         kind = type(evidence)
         require(kind is BandVotes, "the evidence", "be the votes of bands", kind.__name__)

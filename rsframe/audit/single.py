@@ -6,7 +6,8 @@ from pathlib import Path
 import attrs
 
 from rsframe.audit.row_checks import certifier_of, check_row
-from rsframe.certifiers.base import Certifier, stated
+from rsframe.certifiers.base import Certifier
+from rsframe.certifiers.terms import stated
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.files import Kind, PathLike, writing
 from rsframe.models.checks import checked_input

@@ -11,8 +11,7 @@ from rsframe.evidence.measurement import formula
 from rsframe.numerics import margins
 from rsframe.numerics.search import last_positive
 from rsframe.numerics.validation import require
-from rsframe.smoothing.noise import Noise, RadialNoise, smoothing_law
-from rsframe.smoothing.replacing_noise import checked_norm
+from rsframe.smoothing.noise import Noise, RadialNoise, checked_norm, smoothing_law
 
 
 @attrs.frozen

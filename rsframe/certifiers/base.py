@@ -4,8 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from numpy.typing import NDArray
+
 import rsframe.bounds  # noqa: F401  It registers the curves of the framework's measurements.
-from rsframe.certifiers.terms import Terms
+from rsframe.certifiers.ledger import Ledger
+from rsframe.certifiers.terms import Terms, stated
 from rsframe.errors import PriorRefuted
 from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.curve import Curve
@@ -16,9 +19,6 @@ from rsframe.numerics.validation import require, require_type
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.noise import Noise, defined_below
 from rsframe.smoothing.threat import Distortion, Threat
-
-if TYPE_CHECKING:
-    from rsframe.certifiers.ledger import Ledger
 
 
 class Certifier(ABC):
@@ -43,19 +43,36 @@ class Certifier(ABC):
         super().__init_subclass__(**options)
         if defined_below(cls, "certify", "check_plan"):
             cls.check_plan = Certifier.check_plan  # type: ignore[method-assign]
+        if defined_below(cls, "certify", "certify_batch"):
+            cls.together = Certifier.together  # type: ignore[method-assign]
+            cls.certify_batch = Certifier.certify_batch  # type: ignore[method-assign]
 
     @abstractmethod
     def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
         """Certify the smoothed `h` at one input. `seed=(S, index)` gives that row of a run."""
 
-    def choose_class(self, ledger: "Ledger") -> int:
+    def together(self, shape: tuple[int, ...], batch: int) -> int:
+        """How many inputs of that shape a run should give to `certify_batch` at once.
+
+        `batch` is the model's number of queries per forward pass. With 1, a run calls `certify`.
+        """
+        return 1
+
+    def certify_batch(self, h: BaseClassifier, xs: NDArray[Any]) -> list[Certificate]:
+        """`certify` for a stack of inputs. Override it, and `together`, to share forward passes.
+
+        That suits a certifier which makes few queries and no random ones; see `ExactLedger`.
+        """
+        return [self.certify(h, x) for x in xs]
+
+    def choose_class(self, ledger: Ledger) -> int:
         """The class that `certify` will try to certify, from its first queries.
 
         `only_correct` skips the inputs at which this is wrong. Override it if you choose otherwise.
         """
         return int(ledger.votes(self.terms().n0 or 0, "class").argmax())
 
-    def choose_output(self, ledger: "Ledger") -> Any:
+    def choose_output(self, ledger: Ledger) -> Any:
         """For numbers or masks, the counterpart of `choose_class`. Resuming asks it again."""
         raise NotImplementedError(f"{type(self).__name__} must define choose_output")
 
@@ -125,16 +142,6 @@ def certificate_of(
         evidence=evidence,
         **stated(terms, fields),
     )
-
-
-def stated(terms: Terms, fields: dict[str, Any]) -> dict[str, Any]:
-    """The `fields` of a certificate, with those that the terms decide."""
-    assumed = (
-        *fields.get("assumptions", ()),
-        *(terms.threat.assumptions() if terms.threat else ()),
-    )
-    own = {name: getattr(terms, name) for name in ("noise", "norm", "threat", "claim", "extra")}
-    return fields | own | {"assumptions": tuple(dict.fromkeys(assumed))}
 
 
 def unrefuted(certificate: Certificate) -> Certificate:

@@ -137,7 +137,8 @@ def _even_if_refuted(member: Certifier, h: BaseClassifier, x: Array, seed: Seed)
     try:
         return member.certify(h, x, seed=seed)
     except PriorRefuted as error:
-        return error.without_prior()
+        fallback: Certificate = error.without_prior()
+        return fallback
 
 
 def _of_any(members: Sequence[Certifier], call: Callable[[Certifier], Result]) -> dict[int, Result]:

@@ -29,7 +29,7 @@ from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require, require_type, whole
 from rsframe.sampling.streams import Seed
-from rsframe.smoothing.replacing_noise import checked_norm
+from rsframe.smoothing.noise import checked_norm
 from rsframe.smoothing.threat import Distortion, checked_threat
 
 _WIDEST = 64.0  # The box of a threat that has no limit.

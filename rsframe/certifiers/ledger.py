@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rsframe.certifiers.base import Certifier, stated
+from rsframe.certifiers.terms import Committed, Terms, stated
 from rsframe.errors import ImpossibleEvidence, SmoothingWarning
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.curve import Curve
@@ -16,15 +16,26 @@ from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, require_type, risk, whole
-from rsframe.sampling.every_draw import by_class
+from rsframe.sampling.door import matched_input
 from rsframe.sampling.provenance import warn_of_training
-from rsframe.sampling.sampler import Counts, Sampler
+from rsframe.sampling.sampler import Counts, Sampler, by_class
 from rsframe.sampling.statistic import Statistic
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.replacing_noise import require_sampled
 
 _ROUNDING = 1 + 1e-12  # Shares of a risk need not add up to it to the last bit.
+
+
+def terms_for(certifier: Committed, h: BaseClassifier) -> Terms:
+    """The certifier's terms, once its threat, its task and the model's weights allow them."""
+    terms = certifier.terms()
+    if terms.threat:
+        terms.threat.check(terms.noise, terms.norm)
+        terms.threat.require_certifiable()
+    require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
+    h.task.require_certified_by(certifier, terms.task)
+    warn_of_training(h, terms.noise, terms.threat)
+    return terms
 
 
 class Ledger:
@@ -39,15 +50,10 @@ class Ledger:
         output_shape: that of one input's numbers or mask; empty for a class.
     """
 
-    def __init__(self, certifier: Certifier, h: BaseClassifier, x: Array, seed: Seed) -> None:
-        self._terms = terms = certifier.terms()
+    def __init__(self, certifier: Committed, h: BaseClassifier, x: Array, seed: Seed) -> None:
+        self._terms = terms = terms_for(certifier, h)
         self._assumptions = certifier.assumptions()
-        if terms.threat:
-            terms.threat.check(terms.noise, terms.norm)
-            terms.threat.require_certifiable()
-        require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
-        h.task.require_certified_by(certifier, terms.task)
-        warn_of_training(h, terms.noise, terms.threat)
+        x, h = matched_input(x, h, terms.threat)
         self._sampler = Sampler(h, terms.noise, x, seed, terms.backend, terms.threat)
         self.dim, self.classes = self._sampler.dim, self._sampler.classes
         self.output_shape = self._sampler.output_shape
@@ -109,7 +115,7 @@ class Ledger:
 
     def _booked(self, n: int, stage: str, look: int | None) -> str:
         """The name under which these queries draw their noise, if the terms allow them."""
-        require_sampled(self._terms.noise)
+        self._terms.noise.require_sampled()
         terms, name = self._terms, stage if look is None else f"{stage}/{look}"
         require(name not in self._stages, "each stage", "have a name of its own", name)
         if terms.n is not None and terms.n0 is not None:

@@ -27,8 +27,7 @@ from rsframe.numerics.validation import norm_or_zero, number, require, whole
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.shells import ShellVotes
 from rsframe.sampling.streams import Seed
-from rsframe.smoothing.noise import RadialNoise, smoothing_law
-from rsframe.smoothing.replacing_noise import checked_norm
+from rsframe.smoothing.noise import RadialNoise, checked_norm, smoothing_law
 
 
 def _as_tolerance(value: float | None) -> float | None:

@@ -14,7 +14,7 @@ from rsframe.bounds.draws import Draw, share
 from rsframe.certifiers.observing import bounds_a_rival
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
 from rsframe.evidence.measurement import Measurement
-from rsframe.models.task import MOST_CLASSES
+from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.numerics.validation import require
 from rsframe.smoothing.derived_noise import Truncated

@@ -1,9 +1,11 @@
 """What a certifier commits to before it samples."""
 
 from collections.abc import Iterator
+from typing import Any, Protocol
 
 import attrs
 
+from rsframe.models.task import DEFAULT_TASK
 from rsframe.sampling.backends import BackendChoice
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat
@@ -45,7 +47,7 @@ class Terms:
     name: str = ""
     claim: str = ""
     extra: float = 0.0
-    task: str = "classification"
+    task: str = DEFAULT_TASK
     members: tuple["Terms", ...] = ()
 
     def parts(self) -> Iterator["Terms"]:
@@ -54,3 +56,21 @@ class Terms:
             yield self
         for member in self.members:
             yield from member.parts()
+
+
+class Committed(Protocol):
+    """What a ledger needs to know of its certifier."""
+
+    def terms(self) -> Terms: ...
+
+    def assumptions(self) -> tuple[str, ...]: ...
+
+
+def stated(terms: Terms, fields: dict[str, Any]) -> dict[str, Any]:
+    """The `fields` of a certificate, with those that the terms decide."""
+    assumed = (
+        *fields.get("assumptions", ()),
+        *(terms.threat.assumptions() if terms.threat else ()),
+    )
+    own = {name: getattr(terms, name) for name in ("noise", "norm", "threat", "claim", "extra")}
+    return fields | own | {"assumptions": tuple(dict.fromkeys(assumed))}

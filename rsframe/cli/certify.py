@@ -109,7 +109,7 @@ def _default_certifier(
     flags: shared.Flags, h: rs.BaseClassifier, noise: rs.Noise, threat: rs.Threat | None, data: Data
 ) -> str:
     if h.task != "classification":
-        return h.task.certifier
+        return h.task.default_certifier
     if isinstance(threat, rs.Distortion):
         return "cover"
     if noise.default_certifier:
@@ -118,7 +118,7 @@ def _default_certifier(
         return "ncp"
     if threat and not flags["probe"] and shared.map_applies(noise, threat, data):
         return "map"
-    return h.task.certifier
+    return h.task.default_certifier
 
 
 def _certifier(

@@ -9,7 +9,7 @@ import click
 import rsframe as rs
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
-from rsframe.models.task import TASKS
+from rsframe.models.task import as_task
 from rsframe.numerics.validation import whole
 from rsframe.specs.parsing import resolve
 
@@ -70,8 +70,9 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
         click.option("--denoiser-weights-key", metavar="KEY", help="Which set of those."),
         click.option(
             "--task",
-            type=click.Choice(list(TASKS)),
-            help="Whether the model gives a class, numbers or a mask.  [default: its own]",
+            type=as_task,
+            metavar="NAME",
+            help="classification, regression, segmentation or a plugin's.  [default: the model's]",
         ),
         click.option(
             "--data",

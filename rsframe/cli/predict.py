@@ -6,18 +6,16 @@ from contextlib import ExitStack
 from typing import Any
 
 import click
-import numpy as np
 
 import rsframe as rs
 from rsframe import files
 from rsframe.cli import flags as shared
 from rsframe.cli.smoothing import noise_and_threat, require_trained_scale, stands_for, trained_notes
 from rsframe.data.dataset import Data
-from rsframe.models.task import CLASSIFICATION, SEGMENTATION
+from rsframe.deployment.from_run import parts_from_run, read_as_in_run, run_at
+from rsframe.deployment.predicting import PREDICTIONS, predicted_rows, write_masks
 from rsframe.progress import progress_bar
 from rsframe.reports.markup import as_csv
-from rsframe.runs.deploying import read_as_in_run, run_at, smoothed_from_run
-from rsframe.runs.predicting import PREDICTIONS, predicted_rows, write_masks
 from rsframe.specs.description import describe, rebuild, written
 from rsframe.specs.parsing import parse_noise
 
@@ -51,7 +49,7 @@ def command(**flags: Any) -> None:
     with ExitStack() as stack:
         output = flags["out"] and stack.enter_context(files.claimed(flags["out"], PREDICTIONS))
         smoothed, data = _from_run(flags) if flags["run"] else _from_flags(flags)
-        indices, masks = shared.choose(flags, data), smoothed.h.task == SEGMENTATION
+        indices, masks = shared.choose(flags, data), smoothed.h.task.answers_suffix == ".npz"
         if masks != str(flags["out"]).lower().endswith(".npz"):
             raise ValueError("masks, and only those, go into a file such as --out masks.npz")
         budget = {name: flags[name] for name in ("n", "alpha", "seed")}
@@ -60,8 +58,8 @@ def command(**flags: Any) -> None:
         totals, counts = defaultdict[str, float](float), Counter[str]()
 
         def rows() -> Iterator[dict[str, Any]]:
-            for row in predicted_rows(smoothed, data, indices, **budget):
-                for words, value in _figures(row).items():
+            for row, figures in predicted_rows(smoothed, data, indices, **budget):
+                for words, value in figures.items():
                     totals[words] += value
                     counts[words] += 1
                 bar.update()
@@ -74,19 +72,6 @@ def command(**flags: Any) -> None:
             click.echo(lines.encode(errors="backslashreplace"), file, nl=False)
     summary = ", ".join(words.format(total / counts[words]) for words, total in totals.items())
     click.echo(f"{len(indices):,} input{'s' * (len(indices) != 1)}: {summary}.", err=True)
-
-
-def _figures(row: dict[str, Any]) -> dict[str, float]:
-    """What the summary gives the mean of, under the words for that."""
-    found = dict[str, float]()
-    prediction: Any = row.get("prediction", row.get("prediction_0"))
-    if "label" in row:
-        found["{:.1%} right"] = CLASSIFICATION.matches(prediction, row["label"])
-    if "target" in row and prediction is not None:
-        found["a mean absolute error of {:.4g}"] = abs(prediction - row["target"])
-    unsettled = np.mean(prediction < 0) if np.ndim(prediction) else prediction is None
-    found["{:.1%} abstentions"] = float(unsettled)
-    return found | {"{:,.0f} queries per input": row["queries"]}
 
 
 def _from_flags(flags: shared.Flags) -> tuple[rs.Smoothed, Data]:
@@ -122,4 +107,4 @@ def _from_run(flags: shared.Flags) -> tuple[rs.Smoothed, Data]:
     flags = flags | {key: flags[key] or value for key, value in recorded.items()}
     h = shared.load_model(flags, **noted, **shared.model_options(flags))
     data = read_as_in_run(shared.load_data(flags, run.header), run.header)
-    return smoothed_from_run(run, h, classes), data
+    return rs.Smoothed(**parts_from_run(run, h, classes)), data

@@ -15,7 +15,7 @@ from rsframe.data.targets import IGNORED, require_classes
 from rsframe.models.cards import card_of
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.layouts import error_of
-from rsframe.models.task import MOST_CLASSES
+from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.numerics.arrays import on_host
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.replacing_noise import ReplacingNoise

@@ -12,16 +12,19 @@ from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier, answer
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.intervals import lower_limit
-from rsframe.numerics.limits import MOST_COPIES, bounded
+from rsframe.numerics.limits import MOST_COPIES, bounded, budget
 from rsframe.numerics.validation import risk, whole
 from rsframe.sampling.backends import get_backend
+from rsframe.sampling.door import matched_input
 from rsframe.sampling.perturbation import Drawn, Perturbation
+from rsframe.sampling.provenance import warn_of_training
+from rsframe.sampling.queries import Queries
 from rsframe.sampling.sampler import Sampler
-from rsframe.sampling.smoothed import Smoothed
 from rsframe.sampling.streams import Seed, fixed_seed
+from rsframe.sampling.vote import Vote
 from rsframe.sampling.votes import votes_for
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.threat import Distortion, Threat, noise_space
+from rsframe.smoothing.threat import Distortion, Threat
 
 _NO_GRADIENTS = "the attack needs a torch model whose scores have gradients"
 _STRETCHES = (1.02, 1.05, 1.1, 1.2, 1.4, 2.0)
@@ -66,9 +69,10 @@ def attack(
     perturbation = Perturbation(noise, threat, point.shape)
     perturbation.require_shifts("the attack")
     steps, copies = whole("steps", steps, 1), bounded("copies", copies, 2, MOST_COPIES)
-    checked = with_checks(h, checks_of(h)[1])
-    smoothed = Smoothed(h, noise, threat=noise_space(threat))
-    label = smoothed.predict(point, n=n, alpha=alpha / 2, seed=(*seed, 0))
+    checked = with_checks(matched_input(point, h, threat)[1], checks_of(h)[1])
+    warn_of_training(h, noise, threat)
+    queries = Queries(checked, noise, point[None], (*seed, 0), threat=threat)
+    label = Vote().answers(queries, budget("n", n), alpha / 2)[0].label
     if label is None:
         return None
     if isinstance(threat, Distortion):

@@ -9,6 +9,7 @@ from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import budget
 from rsframe.numerics.validation import risk
+from rsframe.sampling.door import matched_input
 from rsframe.sampling.sampler import Sampler
 from rsframe.sampling.streams import fixed_seed
 from rsframe.sampling.votes import votes_for
@@ -59,9 +60,10 @@ def zeta(
     n, level, wider = budget("n", n), risk(level), checked_noise("wider", wider)
     first = fixed_seed(seed)[0]
     correct = rises = significant = 0
-    checked = with_checks(h, checks_of(h)[1])
+    checks = checks_of(h)[1]
     for index, (x, label) in enumerate(pairs):
-        sampler = Sampler(checked, noise, x, (first, index), threat=threat)
+        x, model = matched_input(x, h, threat)
+        sampler = Sampler(with_checks(model, checks), noise, x, (first, index), threat=threat)
         if sampler.votes(noise, max(100, n // 10), "zeta/class").argmax() != int(label):
             continue
         near, far = (

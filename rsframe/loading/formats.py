@@ -15,9 +15,10 @@ from array_api_compat import array_namespace
 from torch.export.passes import move_to_device_pass
 
 from rsframe.errors import extra
-from rsframe.models.classifier import BaseClassifier, shape_error
+from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic, shape_error
 from rsframe.models.labels import are_class_numbers
-from rsframe.models.task import CLASSIFICATION, REGRESSION, Task, as_task, unwrapped
+from rsframe.models.task import DEFAULT_TASK, REGRESSION, Task, as_task
+from rsframe.models.task.outputs import unwrapped
 from rsframe.models.wrappers import Labelled
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require
@@ -129,8 +130,8 @@ class Onnx(BaseClassifier):
     content: bytes = attrs.field(repr=False)
     output: str = ""
     batch: int | None = attrs.field(default=None, kw_only=True, eq=False)
-    stochastic: bool = attrs.field(default=False, kw_only=True)
-    task: Task = attrs.field(default=CLASSIFICATION, kw_only=True, converter=as_task)
+    stochastic: Stochastic = attrs.field(default=False, kw_only=True, converter=as_stochastic)
+    task: Task = attrs.field(default=DEFAULT_TASK, kw_only=True, converter=as_task)
 
     @cached_property
     def runtime(self) -> Any:

@@ -185,9 +185,14 @@ def with_checks(h: BaseClassifier, checks: ModelChecks, log: list[Any] | None = 
     return _WithChecks(checks_of(h)[0], checks, [] if log is None else log)
 
 
+def carries_checks(h: object) -> bool:
+    """Whether `h` comes from `with_checks`, and so has been matched to its data."""
+    return type(h) is _WithChecks
+
+
 def checks_of(h: BaseClassifier) -> tuple[BaseClassifier, ModelChecks, list[Any]]:
     """The arguments of `with_checks`. A plain classifier gets new checks and an empty log."""
-    if type(cast("object", h)) is _WithChecks:
+    if carries_checks(h):
         return cast("Any", h)._with_checks  # type: ignore[no-any-return]
     require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
     return h, ModelChecks(), []

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, cast
 
 import attrs
 import numpy as np
@@ -12,7 +12,7 @@ from array_api_compat import array_namespace
 
 from rsframe.models.exclusive import own_turn
 from rsframe.models.labels import are_class_numbers, checked_labels, numbered
-from rsframe.models.task import CLASSIFICATION, REGRESSION, Task, as_task
+from rsframe.models.task import DEFAULT_TASK, Task, TaskNamed, as_task
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require, whole
 
@@ -33,17 +33,18 @@ class BaseClassifier(ABC):
         stochastic: whether the model is random by design. `True` gives it one input a call, since
             a draw that a whole batch shares would make the batch's votes count as one. `"rows"` is
             your word that each row of a batch gets draws of its own, and gives it batches.
-        task: what its outputs mean: `"classification"`, `"regression"` or `"segmentation"`.
+        task: what its outputs mean: `"classification"`, `"regression"`, `"segmentation"`, or the
+            name of a plugin's `Task`.
         home: the backend on which it lives, where noise is drawn unless another is chosen.
     """
 
     stochastic: Stochastic = False
-    task: Task = CLASSIFICATION
+    task: Task = cast("Task", TaskNamed(DEFAULT_TASK))
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if isinstance(vars(cls).get("task"), str):
-            cls.task = as_task(cls.task)
+            cls.task = cast("Task", TaskNamed(vars(cls)["task"]))
 
     @abstractmethod
     def classify(self, batch: Array) -> Any:
@@ -121,9 +122,9 @@ class BaseClassifier(ABC):
     def __call__(self, batch: Array) -> Array:
         """The label of each input in the batch; for another task, its numbers or its mask."""
         with self.session(int(np.random.default_rng().integers(2**63))):
-            output = self.task.reduced(answer(self, batch))
-        self.task.require_votes(labels := self.task.votes(output))
-        return labels if self.task == CLASSIFICATION else output
+            output = answer(self, batch)
+        self.task.require_votes(self.task.votes(output))
+        return self.task.predicted(output)
 
 
 def held_by(h: BaseClassifier) -> Iterator[tuple[str, Any]]:
@@ -168,7 +169,7 @@ def _is_regressor(function: Any) -> bool:
 
 
 def _own_task(h: "FunctionClassifier") -> Task:
-    return REGRESSION if _is_regressor(h.function) else CLASSIFICATION
+    return as_task("regression" if _is_regressor(h.function) else DEFAULT_TASK)
 
 
 @attrs.frozen(eq=False)
@@ -194,7 +195,7 @@ class FunctionClassifier(BaseClassifier):
             )
         if self.batch is not None:
             whole("batch", self.batch, 1)
-        if self.task != REGRESSION and _is_regressor(self.function):
+        if _is_regressor(self.function) and self.task != _own_task(self):
             raise TypeError(f"the model is a regressor, so its task cannot be {self.task}")
 
     def classify(self, batch: Array) -> Any:

@@ -10,7 +10,6 @@ from array_api_compat import array_namespace
 from rsframe.models.cards import estimator_of
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier, answer
 from rsframe.models.spelling import spelt_as, text_within
-from rsframe.models.task import unwrapped
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper, as_classifier
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require
@@ -29,11 +28,7 @@ class ChannelsLast(Wrapper):
     h: BaseClassifier = attrs.field(converter=as_classifier)
 
     def classify(self, batch: Array) -> Any:
-        output = self.h.classify(self.h.convert(_channels_last(batch)))
-        if self.task != "segmentation" or (output := unwrapped(output)).ndim != 4:
-            return output
-        # Such a model has each pixel's scores last too.
-        return array_namespace(output).permute_dims(output, (0, 3, 1, 2))
+        return self.task.channels_first(self.h.classify(self.h.convert(_channels_last(batch))))
 
     def batch_size(self, example: Array) -> int:
         return self.h.batch_size(_channels_last(example))

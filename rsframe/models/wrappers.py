@@ -10,7 +10,8 @@ from array_api_compat import array_namespace, device, is_torch_array
 
 from rsframe.models.classifier import ROWS, BaseClassifier, Stochastic, answer, looks_channels_last
 from rsframe.models.labels import checked_labels, numbered
-from rsframe.models.task import Task, unwrapped
+from rsframe.models.task import Task
+from rsframe.models.task.outputs import unwrapped
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require, require_type
 

@@ -139,8 +139,8 @@ def measure_of(run: Run, labelled: bool) -> str:
     if not labelled:
         return "coverage"
     names = {
-        REGRESSION.name: "share within tolerance",
-        SEGMENTATION.name: "certified pixel accuracy",
+        REGRESSION: "share within tolerance",
+        SEGMENTATION: "certified pixel accuracy",
     }
     return names.get(run.task, "certified accuracy")
 

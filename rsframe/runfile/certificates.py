@@ -8,11 +8,12 @@ import attrs
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.counts import Evidence, GridEvidence, Observation
 from rsframe.evidence.measurement import Measurement
-from rsframe.evidence.outputs import MaskCertificate, ValueCertificate
 from rsframe.runfile.layout import Record
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Shape, Threat
 from rsframe.specs.description import describe, rebuild
+from rsframe.tasks.masks.certificate import MaskCertificate
+from rsframe.tasks.numbers.certificate import ValueCertificate
 
 _NO_COUNTS = "its radius does not rest on counts, so it cannot be recomputed from them"
 

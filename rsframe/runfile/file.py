@@ -127,7 +127,7 @@ class Tally:
             vote_shares=dict(self._vote_shares),
             clean=dict(self._clean),
             changed_at=dict(self._changed_at),
-            task=header.get("task", CLASSIFICATION.name),
+            task=header.get("task", CLASSIFICATION),
             values=dict(self._values),
             targets=dict(self._targets),
             mask_rows=dict(self._masks),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NotRequired, Required, TypeAlias, Ty
 import msgspec
 from msgspec import Meta
 
-from rsframe.models.task import MOST_CLASSES
+from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.numerics.limits import MOST_COORDINATES, MOST_COUNTED, MOST_INPUTS
 
 Record: TypeAlias = dict[str, Any]
@@ -77,7 +77,7 @@ class _Header(TypedDict, total=False):
     threat: _Named | None
     units: _Units
     certificate: str | None
-    task: Literal["classification", "regression", "segmentation"]
+    task: str
     claim: str
     alpha: Required[_Risk | None]
     stop_at: Required[list[_Size] | None]

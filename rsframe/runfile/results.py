@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.evidence.certificate import rounded_down
-from rsframe.evidence.outputs import MaskCertificate
 from rsframe.models.task import CLASSIFICATION, SEGMENTATION
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.validation import number, require
 from rsframe.runfile.targets import mask_certificate, pixel_counts, truth_in
+from rsframe.tasks.masks.certificate import MaskCertificate
 
 _ROWS_SHOWN = 10
 
@@ -43,7 +43,7 @@ class Row(NamedTuple):
     @property
     def correct(self) -> bool:
         """Whether the prediction is the true class."""
-        return CLASSIFICATION.matches(self.prediction, self.label)
+        return self.prediction is not None and self.prediction == self.label
 
 
 class VoteShare(NamedTuple):
@@ -154,7 +154,7 @@ class Run:
     vote_shares: dict[int, VoteShare] = attrs.field(factory=dict, repr=False, hash=False)
     clean: dict[int, int] = attrs.field(factory=dict, repr=False, hash=False)
     changed_at: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
-    task: str = CLASSIFICATION.name
+    task: str = CLASSIFICATION
     values: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
     targets: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
     _mask_rows: dict[int, dict[str, Any]] = attrs.field(factory=dict, repr=False, hash=False)

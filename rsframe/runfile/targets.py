@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from rsframe.data.targets import IGNORED
 from rsframe.evidence.certificate import Certificate
-from rsframe.evidence.outputs import MaskCertificate, ValueCertificate
 from rsframe.numerics.packing import packed, unpacked
 from rsframe.numerics.validation import require
 from rsframe.runfile.certificates import restored
 from rsframe.runfile.layout import Record
 from rsframe.specs.description import classes_in, describe, rebuild
+from rsframe.tasks.masks.certificate import MaskCertificate
+from rsframe.tasks.numbers.certificate import ValueCertificate
 
 _MOST_PIXELS = 2**27
 

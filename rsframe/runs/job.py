@@ -3,10 +3,10 @@
 import re
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import attrs
@@ -30,10 +30,7 @@ from rsframe.runfile.layout import Record
 from rsframe.runfile.targets import outcome_keys, truth_keys
 from rsframe.runs.settings import card, machine, model_settings, setting_differences
 from rsframe.sampling.backends import get_backend
-from rsframe.sampling.every_draw import Answered, answered
-from rsframe.sampling.sampler import Sampler
 from rsframe.sampling.streams import stream_key
-from rsframe.smoothing.replacing_noise import FiniteNoise
 from rsframe.smoothing.threat import Threat
 
 Result = TypeVar("Result")
@@ -113,47 +110,41 @@ class Job:
         return function(self, *arguments)
 
     def records(self, items: Iterable[Item]) -> Iterator[Record]:
-        if isinstance(noise := self.certifier.noise, FiniteNoise):
-            return self._in_groups(iter(items), noise)
+        if type(self.certifier).together is not Certifier.together and not self.only_correct:
+            return self._in_groups(iter(items))
         overlap = "cuda" in self.h.home and not self.h.stochastic
         return self._overlapped(iter(items)) if overlap else map(self.record, items)
 
-    def _in_groups(self, items: Iterator[Item], noise: FiniteNoise) -> Iterator[Record]:
-        """As many inputs at a time as fill one forward pass, since each takes few queries."""
+    def _in_groups(self, items: Iterator[Item]) -> Iterator[Record]:
+        """As many inputs at a time as the certifier asks for, so that they share forward passes."""
         for first in items:
             assert first.pair is not None
             group, size = [first], 1
-            with suppress(ValueError):
-                size = max(1, self._checks.batch // noise.places(first.pair[0].shape))
+            with suppress(ValueError):  # A wrong shape is named when the input is certified.
+                size = self.certifier.together(first.pair[0].shape, self._checks.batch)
             try:
                 group.extend(islice(items, size - 1))
             except Exception:  # The inputs before one that cannot be read still get their rows.
                 yield from map(self.record, group)
                 raise
-            start = time.perf_counter()
-            answers = self._answered(group)
-            each = (time.perf_counter() - start) / len(group)
-            for item, known in zip_longest(group, answers):
-                token = answered.set(known)
-                try:
-                    record = self.record(item)
-                finally:
-                    answered.reset(token)
-                yield record | {"seconds": round(record["seconds"] + each, 4)}
+            yield from self._certified_together(group) or map(self.record, group)
 
-    def _answered(self, group: list[Item]) -> list[Answered]:
-        """Nothing if any input fails: each is then asked about by itself, which names the fault."""
-        xs, terms = [item.pair[0] for item in group if item.pair], self.certifier.terms()
+    def _certified_together(self, group: list[Item]) -> list[Record]:
+        """Nothing if any input fails: each is then certified by itself, which names the fault."""
+        self._require_machine(group[0])
+        pairs, start = [item.pair for item in group if item.pair], time.perf_counter()
         try:
-            points = np.stack([checked_input(x, integers=True) for x in xs], casting="no")
-            seed = self.seed, group[0].index
-            sampler = Sampler(self.checked, terms.noise, points[0], seed, terms.backend)
-            found = zip(points, sampler.every_vote(points), strict=True)
+            xs = np.stack([checked_input(x, integers=True) for x, _ in pairs], casting="no")
+            found = self.certifier.certify_batch(self.checked, xs)
+            each = (time.perf_counter() - start) / len(group)
+            return [
+                self._row(item.index, *pair, certificate, each)
+                for item, pair, certificate in zip(group, pairs, found, strict=True)
+            ]
         except Exception as error:
             if ends_run(error):
                 raise
             return []
-        return [Answered(self.h, terms.noise, x, votes) for x, votes in found]
 
     def _overlapped(self, items: Iterator[Item]) -> Iterator[Record]:
         """Two inputs at a time, so that a GPU gets the queries of one while the other is solved.
@@ -175,12 +166,15 @@ class Job:
     def record(self, item: Item) -> Record:
         """The input's row, or that of its failure."""
         assert item.pair is not None
-        for phrase in setting_differences(item.machine, machine(self.certifier, self.h)):
-            raise ValueError(f"a run needs one setting throughout and on every worker: {phrase}")
+        self._require_machine(item)
         try:
             return self.certified(item.index, *item.pair)
         except Exception as error:
             return item.failure(error)
+
+    def _require_machine(self, item: Item) -> None:
+        for phrase in setting_differences(item.machine, machine(self.certifier, self.h)):
+            raise ValueError(f"a run needs one setting throughout and on every worker: {phrase}")
 
     def certified(self, index: int, x: NDArray[Any], label: Any) -> Record:
         """The row of one input."""
@@ -192,8 +186,10 @@ class Job:
             certificate = skipped or certifier.certify(h, x, seed=seed)
         except PriorRefuted as error:
             certificate = error.without_prior()
-        check_terms(certifier, certificate)
-        # Had it picked its class by other votes, skipping would lose inputs that it gets right.
+        seconds, votes = time.perf_counter() - start, [votes for votes, _ in counted]
+        row = self._row(index, x, label, certificate, seconds, votes)
+        # `only_correct` skips an input by the votes of the stage `class`. A certifier that picks
+        # its class otherwise could get a skipped input right, so refuse it.
         unsaid = any(type(one).choose_class is Certifier.choose_class for one in members(certifier))
         if self.only_correct and unsaid and "class" not in [v.stage for v in certificate.votes]:
             raise self._cannot_skip()
@@ -202,16 +198,27 @@ class Job:
                 f"{type(certifier).__name__} counted its votes under another threat than it "
                 "states; hand its threat to count_votes, or use a Ledger"
             )
+        return row | ({"skipped": True} if skipped else {})
+
+    def _row(
+        self,
+        index: int,
+        x: NDArray[Any],
+        label: Any,
+        certificate: Certificate,
+        seconds: float,
+        counted: Sequence[Votes] = (),
+    ) -> Record:
+        check_terms(certifier := self.certifier, certificate)
         return {
             "index": index,
             **truth_keys(label),
-            "seconds": round(time.perf_counter() - start, 4),
+            "seconds": round(seconds, 6),
             **about_input(x, certifier.terms()),
-            **record_of(certificate, [votes for votes, _ in counted]),
+            **record_of(certificate, counted),
             **outcome_keys(certificate, label),
-            **({"skipped": True} if skipped else {}),
             **card(certifier, self.h),
-            "clean": self._clean_class(x, seed) if self.h.task == "classification" else None,
+            "clean": self._clean_class(x, (self.seed, index)),
         }
 
     def _skipped(
@@ -236,11 +243,13 @@ class Job:
 
     def _clean_class(self, x: NDArray[Any], seed: tuple[int, int]) -> int | None:
         """The base model's class with no noise. No certificate rests on it, so it may fail."""
-        if isinstance(self.certifier.noise, FiniteNoise):
-            return None  # Such a model is made for parts of an input, and its vote is exact.
-        with suppress(Exception), self.h.session(stream_key(seed, "clean", -1)):
-            batch = get_backend(self.h.home).asarray(x[None].copy())
-            (output,) = self._checks.answers(self.h, batch)
+        with suppress(Exception):
+            self.h.task.require_one_class("a class without noise")
+            batch = self.certifier.noise.noiseless(get_backend(self.h.home).asarray(x[None].copy()))
+            if batch is None:
+                return None
+            with self.h.session(stream_key(seed, "clean", -1)):
+                (output,) = self._checks.answers(self.h, batch)
             label = int(self.h.task.votes(output)[0])
             return label if label >= 0 else None
         return None

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from rsframe.certifiers.ledger import Ledger
 from rsframe.data.dataset import Data
-from rsframe.evidence.outputs import MaskCertificate, ValueCertificate
 from rsframe.models.checks import rounding_of
 from rsframe.models.task import CLASSIFICATION
 from rsframe.runfile.certificates import restored
@@ -22,6 +21,8 @@ from rsframe.runs.job import Job
 from rsframe.runs.settings import card
 from rsframe.sampling.sampler import Sampler
 from rsframe.specs.description import classes_in, rebuild
+from rsframe.tasks.masks.certificate import MaskCertificate
+from rsframe.tasks.numbers.certificate import ValueCertificate
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_VOTES, _MOST_VALUES = 20, 200, 20_000, 2**23
 _FALSE_ALARM = 1e-6  # The chance that votes under other noise make the same model look changed.

@@ -153,7 +153,7 @@ def box_around(points: Sequence[NDArray[Any]], perturbation: Perturbation) -> Re
     # Inwards, since ids and other codes must stay in their range.
     low, high = np.ceil(low / step) * step, np.floor(high / step) * step
     moves = np.zeros_like(low)
-    if not perturbation.replaces:
+    if perturbation.noise.additive:
         noisy = perturbation.noisy(backends.get_backend("numpy"), first, (0,), "box", _TRIALS)
         moves = 2 * np.nan_to_num(np.abs(noisy - first)).reshape(columns).mean(axis=0)
     return {

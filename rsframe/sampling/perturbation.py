@@ -16,7 +16,6 @@ from rsframe.numerics.validation import require, whole
 from rsframe.sampling.streams import block_rows, noise_blocks, noise_sample, regrouped
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.replacing_noise import ReplacingNoise
 from rsframe.smoothing.threat import Shape, Span, Threat, noise_space
 
 _COMPOSITION_ERROR = 1e-5  # Of a coordinate's move. It allows for a transform in float32.
@@ -34,7 +33,7 @@ class Perturbation:
     """Smoothing by `noise` under `threat`, of inputs with that `shape`.
 
     Attributes:
-        dim: the dimension of the noise. With no threat, that is the input's size, or its places.
+        dim: the dimension of the noise. With no threat, that is the size of the noise's draws.
     """
 
     noise: Noise
@@ -44,30 +43,22 @@ class Perturbation:
 
     @dim.default
     def _dimension(self) -> int:
-        if isinstance(self.noise, ReplacingNoise):
-            rule = f"be left out for {self.noise}, which certifies changes anywhere in the input"
-            require(self.threat is None, "threat", rule, self.threat)
-            return whole("the number of places", self.noise.places(self.shape), 1)
         if self.threat is None:
-            return math.prod(self.shape)
+            return whole("the size of a draw", self.noise.draw_size(self.shape), 1)
+        self.require_shifts(f"the threat ({self.threat.name})")
         self.threat.check(self.noise, 2)
         size_under_a_threat(self.shape)
         return whole("a threat's dimension", self.threat.dimension(self.shape), 1)
 
-    @property
-    def replaces(self) -> bool:
-        """Whether the noise replaces parts of the input, which may then hold integers."""
-        return isinstance(self.noise, ReplacingNoise)
-
-    def require_shifts(self, what: str) -> None:
+    def require_shifts(self, what: str, probe: Noise | None = None) -> None:
         """Refuse `what`, which adds a shift to the noise, if that would not shift the input."""
-        if self.replaces:
-            raise ValueError(f"{what} needs a noise that is added to the input, not {self.noise}")
+        for noise in (one for one in (self.noise, probe) if one and not one.additive):
+            raise ValueError(f"{what} needs a noise that is added to the input, not {noise}")
 
     def _require_alike(self, probe: Noise) -> None:
-        """Draws mean what the smoothing noise makes of them."""
-        if probe != self.noise and (self.replaces or isinstance(probe, ReplacingNoise)):
-            raise ValueError(f"{probe} cannot be sampled in place of {self.noise}")
+        """The smoothing noise turns a probe's draws into queries, so both must mean shifts."""
+        if probe != self.noise:
+            self.require_shifts(f"sampling {probe} in place of {self.noise}", probe)
 
     def rows(self, backend: Backend) -> int:
         """How many queries make a block."""
@@ -111,15 +102,12 @@ class Perturbation:
         return map(Drawn, drawn(probe, stage, self.dim), rest)
 
     def apply(self, backend: Backend, x: Array, drawn: Drawn) -> Array:
-        """The noisy inputs, from one input `x` or from one for each row of noise."""
+        """The queries, from one input `x` or from one for each row of noise."""
         xp, (shifts, rest), shape = backend.xp, drawn, (len(drawn.shifts), *self.shape)
-        if isinstance(self.noise, ReplacingNoise):
-            result = self.noise.apply(xp.broadcast_to(x, shape), shifts)
-            return _of_shape(result, shape, self.noise)
+        if self.threat is None:
+            return self.noise.queries(xp.broadcast_to(x, shape), shifts)
         if not xp.isdtype(x.dtype, "real floating"):
             raise not_floats("integers")
-        if self.threat is None:
-            return shifts.reshape(shape) + x
         with backend.full_precision() as least, np.errstate(all="ignore"):
             dtype = xp.result_type(shifts.dtype, x.dtype, least)
             shifts, x = (xp.astype(one, dtype, copy=False) for one in (shifts, x))
@@ -127,7 +115,9 @@ class Perturbation:
                 rest = xp.astype(rest, dtype, copy=False)
                 return self.threat.replaced(rest, shifts, self.shape).reshape(shape) + x
             result = self.threat.apply(xp.broadcast_to(x, shape), shifts)
-        return _of_shape(result, shape, self.threat)
+        found, name = tuple(getattr(result, "shape", ())), f"{type(self.threat).__name__}.apply"
+        require(found == shape, name, f"give a batch of the shape {shape}", found)
+        return result
 
     def with_far_rows(self, backend: Backend, x: Array, drawn: Drawn, stretches: Array) -> Array:
         """`apply`, and then the first rows again, with their noise times each of `stretches`."""
@@ -138,7 +128,7 @@ class Perturbation:
             far = z[: len(stretches)] * xp.reshape(factors, (-1, *[1] * (z.ndim - 1)))
             return xp.concat([z, far])
 
-        if not self.replaces:
+        if self.noise.additive:
             return self.apply(backend, x, Drawn(*(z if z is None else extended(z) for z in drawn)))
         # Such a noise has no size, so floats are stretched themselves. Ids would leave their range.
         batch = self.apply(backend, x, drawn)
@@ -148,12 +138,6 @@ class Perturbation:
     def noisy(self, backend: Backend, x: Array, seed: tuple[int, ...], stage: str, n: int) -> Array:
         """`apply` to `n` fresh rows of the smoothing noise."""
         return self.apply(backend, x, self.sample(backend, seed, stage, n))
-
-
-def _of_shape(batch: Array, shape: Shape, maker: object) -> Array:
-    found, name = tuple(getattr(batch, "shape", ())), f"{type(maker).__name__}.apply"
-    require(found == shape, name, f"give a batch of the shape {shape}", found)
-    return batch
 
 
 def composition_fault(

@@ -11,6 +11,7 @@ from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, whole
 from rsframe.sampling.backends import BackendChoice
+from rsframe.sampling.door import matched_input
 from rsframe.sampling.sampler import Counts, Sampler
 from rsframe.sampling.statistic import Statistic
 from rsframe.sampling.streams import Seed
@@ -45,6 +46,7 @@ class Queries:
         backend: BackendChoice = None,
         threat: Threat | None = None,
     ) -> None:
+        _, h = matched_input(xs[0], h, threat)
         self._sampler = sampler = Sampler(h, noise, xs[0], seed, backend, threat)
         self._xs, self._stages = xs, (f"predict/{number}" for number in itertools.count())
         self.noise, self.shape, self.dim = noise, xs.shape[1:], sampler.dim
@@ -57,6 +59,7 @@ class Queries:
 
     def votes(self, places: Places, copies: int) -> Counts:
         """A row of votes by class for each of those inputs, from so many noisy `copies` of it."""
+        self.noise.require_sampled()
         each = np.full(len(places), whole("copies", copies, 1))
         votes = self._sampler.votes_around(self._xs[places], each, next(self._stages))
         np.add.at(self.spent, places, copies)
@@ -64,10 +67,17 @@ class Queries:
 
     def gather(self, place: int, statistic: Statistic, n: int) -> Counts:
         """The statistic's sum over `n` noisy copies of one input."""
+        self.noise.require_sampled()
         around = self._xs[place : place + 1], np.zeros(whole("n", n, 1), np.int64)
         total = self._sampler.gather(self.noise, n, next(self._stages), statistic, around)[1]
         self.spent[place] += n
         return total
+
+    def every_vote(self) -> Counts:
+        """Under a `FiniteNoise`, a row per input with each draw's vote: a class, or −1 for none."""
+        votes = self._sampler.every_vote(self._xs)
+        self.spent += self.dim
+        return votes
 
     def ask(
         self, places: Places, draws: Array, keep: Callable[[Array], Array] | None = None

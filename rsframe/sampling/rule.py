@@ -4,7 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
+from rsframe.models.task import Task
+from rsframe.numerics.validation import require_type
+from rsframe.registry import registry
 from rsframe.sampling.queries import Queries
+from rsframe.smoothing.noise import Noise
 
 
 class Rule(ABC):
@@ -34,3 +38,11 @@ class Rule(ABC):
     def for_run(self, certifier_options: Mapping[str, Any]) -> Self:
         """The rule that deploys a run whose certifier had these options. By default, this one."""
         return self
+
+
+def rule_for(noise: Noise | None, task: Task) -> Rule:
+    """The rule that the noise names, or else the task."""
+    named = (noise and noise.default_rule) or task.default_rule
+    rule: Rule = registry().find("rules", named)() if isinstance(named, str) else named
+    require_type("default_rule", rule, Rule)
+    return rule

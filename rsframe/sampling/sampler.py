@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.data.features import require_present
-from rsframe.data.matching import input_for
 from rsframe.models.checked import checks_of, depends_on_batch
-from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input
+from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input, not_floats
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.task import MOST_CLASSES
+from rsframe.models.task.outputs import MOST_CLASSES, holds_floats
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.sampling import backends
 from rsframe.sampling.allocator import keep_freed_memory
-from rsframe.sampling.every_draw import EveryDraw, answered, by_class, require_repeatable
 from rsframe.sampling.perturbation import Drawn, Perturbation, composition_fault
 from rsframe.sampling.placed import Labels
 from rsframe.sampling.precision import widened
@@ -25,7 +23,7 @@ from rsframe.sampling.streams import Seed, fixed_seed, stream_key
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.derived_noise import Tabulated
 from rsframe.smoothing.noise import Noise, checked_noise
-from rsframe.smoothing.replacing_noise import FiniteNoise, ReplacingNoise
+from rsframe.smoothing.replacing_noise import FiniteNoise, as_finite
 from rsframe.smoothing.threat import Threat, checked_threat
 
 Counts: TypeAlias = NDArray[np.int64]
@@ -33,12 +31,19 @@ Counts: TypeAlias = NDArray[np.int64]
 # A vote is a class or, below 0, the code of a fault. The task's codes are -1 and -2.
 _BAD_NOISE, _FAULT_CODES = -3, 3
 _NOT_FINITE = "the noise's sampler, or the threat, gave NaN or inf"
+NO_VOTE = -1
+_MOST_DRAWN = 2**22  # Numbers of chosen draws that are in memory at once.
+
+
+def by_class(votes: Counts, classes: int | None = None) -> Counts:
+    """The number of votes for each class, from the vote of each draw."""
+    return np.bincount(votes[votes != NO_VOTE], minlength=classes or 2)
 
 
 class Sampler:
     """The queries around one input, or around centres of its shape.
 
-    Stages of different names draw independent noise.
+    Stages of different names draw independent noise. The input is matched to the model already.
 
     Attributes:
         dim: the dimension of the noise.
@@ -56,14 +61,13 @@ class Sampler:
         backend: backends.BackendChoice = None,
         threat: Threat | None = None,
     ) -> None:
-        h, self._checks, _ = checks_of(h)
-        x, self._h = input_for(x, h, threat)
+        self._h, self._checks, _ = checks_of(h)
         self._noise = checked_noise("noise", noise)
-        require_repeatable(h, noise)
-        self._x = checked_input(x, integers=isinstance(noise, ReplacingNoise), missing=True)
+        noise.check_model(self._h)
+        self._x = checked_input(x, integers=True, missing=True)
         require_present(self._x, threat)
         self._seed, self._choice = fixed_seed(seed), backends.checked_choice(backend)
-        self._place = backends.for_boundary(self._choice, h)
+        self._place = backends.for_boundary(self._choice, self._h)
         self.perturbation = Perturbation(noise, checked_threat(threat), self._x.shape)
         self.dim, self.queries = self.perturbation.dim, 0
         self._widened_for: dict[Noise, NDArray[Any]] = {}
@@ -121,16 +125,22 @@ class Sampler:
     def every_vote(self, centres: NDArray[Any] | None = None) -> Counts:
         """For the input, or for each of `centres`, a row with the vote of each draw."""
         self._h.task.require_one_class("counting votes")
-        noise, rows = self._noise, 1 if centres is None else len(centres)
-        if not isinstance(noise, FiniteNoise):
-            raise TypeError(f"only a FiniteNoise can be asked under every draw, not {noise}")
-        known = answered.get()
-        if centres is None and known and known.is_for(self._h, noise, self._x):
-            self.queries += self.dim
-            return known.votes[None]
-        around = None if centres is None else (centres, np.repeat(np.arange(rows), self.dim))
-        each = EveryDraw(noise, rows * self.dim, scored=self.classes is not None)
-        return self.gather(noise, each.count, "every", each, around)[1].reshape(rows, self.dim)
+        noise, dim, backend = as_finite(self._noise), self.dim, self.backend(self._noise)
+        centres, xp = self._x[None] if centres is None else centres, backend.xp
+
+        def vote_of(outputs: Array) -> Array:
+            labels = self._h.task.votes(outputs)
+            if self.classes is None:  # A bare label always votes.
+                return labels
+            scores = outputs if holds_floats(outputs) else xp.astype(outputs, xp.float32)
+            return xp.where(noise.votes(scores), labels, NO_VOTE)
+
+        parts, total, step = [], len(centres) * dim, max(1, _MOST_DRAWN // dim)
+        for start in range(0, total, step):
+            owners, numbers = np.divmod(np.arange(start, min(start + step, total)), dim)
+            draws = noise.draws(backend.asarray(numbers), dim)
+            parts.append(self.ask(centres, owners, draws, vote_of))
+        return np.concatenate(parts).reshape(-1, dim)
 
     def votes_around(self, centres: NDArray[Any], copies: Counts, stage: str) -> Counts:
         """A row of votes by class for each of `centres`, from its number of noisy `copies`."""
@@ -281,8 +291,10 @@ class Sampler:
         return self._widened_for[noise]
 
     def _widened(self, x: NDArray[Any], noise: Noise) -> NDArray[Any]:
-        if self.perturbation.replaces:  # Nothing is added, so nothing is lost in rounding.
+        if not self._noise.additive:  # Nothing is added, so nothing is lost in rounding.
             return x
+        if x.dtype.kind != "f":
+            raise not_floats("integers")
         backend, threat = self.backend(noise), self.perturbation.threat
         drawn, xp = self._trial_noise(noise), backend.xp
         moved = drawn.shifts

@@ -6,6 +6,7 @@ from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import budget
 from rsframe.sampling import backends
+from rsframe.sampling.door import matched_input
 from rsframe.sampling.sampler import Counts, Sampler
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.noise import Noise
@@ -38,6 +39,7 @@ def count_votes(
     Without a `seed` the noise is fresh. A certifier passes on its own, so that a run can repeat it.
     """
     n = budget("n", n)
+    x, h = matched_input(x, h, threat)
     votes = Sampler(h, noise, x, seed, backend, threat).votes(noise, n, f"votes/{n}/{stage}")
     # In a run, the row of a certifier that keeps no ledger gets its votes from this log.
     checks_of(h)[2].append((Votes.of(stage, noise, votes), threat))

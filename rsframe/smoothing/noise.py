@@ -9,12 +9,15 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from array_api_compat import array_namespace
 
+from rsframe.models.checks import not_floats
+from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.dual import Dual
 from rsframe.numerics.radial_law import RadialLaw
-from rsframe.numerics.validation import norm_order, require_type
+from rsframe.numerics.validation import norm_or_zero, norm_order, require, require_type
 from rsframe.smoothing.backend import Stream
 
 
@@ -34,7 +37,7 @@ def _refuse_new_sampler(cls: type, other_half: str) -> None:
 
 
 class Noise(ABC):
-    """A law of additive noise, in whatever dimension the input has.
+    """A law of draws, and how a draw turns an input into a query. By default it is added.
 
     Subclasses are `@attrs.frozen` and keep all their state in fields: a noise is compared, cached
     and stored as its exact class and those fields.
@@ -43,16 +46,27 @@ class Noise(ABC):
         worst_case_tolerance: the `Curve.tolerance` of radii from `worst_case`. Raise it if that is
             no closed form, and may differ between machines in more than its last digits.
         default_certifier: the name of the certifier for commands to use, if not the usual one.
+        default_rule: the `Rule` that deploys it, or a registered name of one, if not the usual
+            rule of the model's task.
+        additive: whether `queries` adds the draw to the input. It is false for a subclass that
+            overrides `queries`. Only an additive noise takes probes and a threat's shifts.
+        norms: those in which `worst_case` bounds a shift of the input, the usual one first. A
+            subclass that overrides `queries` has none, unless it states them.
     """
 
     worst_case_tolerance: ClassVar[float] = margins.TOLERANCE_CLOSED_FORM
     default_certifier: ClassVar[str | None] = None
+    default_rule: ClassVar[Any] = None
+    additive: ClassVar[bool] = True
+    norms: ClassVar[tuple[float, ...]] = (2, 1, math.inf)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         for method in ("sample", "log_profile"):
             if hasattr(cls, method) and defined_below(cls, method, "coordinate_density"):
                 cls.coordinate_density = Noise.coordinate_density  # type: ignore[method-assign]
+        if "queries" in vars(cls):  # A bound for added noise says nothing about other queries.
+            cls.additive, cls.norms = False, vars(cls).get("norms", ())
         if not hasattr(cls, "log_profile"):
             _refuse_new_sampler(cls, "worst_case")
             if defined_below(cls, "sample", "box_radius"):
@@ -68,6 +82,35 @@ class Noise(ABC):
 
         It may err low. Raise `ValueError` for a norm that has no bound.
         """
+
+    def draw_size(self, shape: tuple[int, ...]) -> int:
+        """The `dim` of a draw for an input of that shape. Raise `ValueError` for a wrong shape."""
+        return math.prod(shape)
+
+    def queries(self, batch: Array, draws: Array) -> Array:
+        """What the model is asked: a new batch, with each input under its row of `draws`.
+
+        The queries may have another shape and type than the inputs. Both arguments are arrays of
+        the backend in use, so write it with `array_namespace(batch)`. It may be called from several
+        threads, and `batch` may be a read-only view.
+        """
+        if not array_namespace(batch).isdtype(batch.dtype, "real floating"):
+            raise not_floats("integers")
+        return draws.reshape(batch.shape) + batch
+
+    def noiseless(self, batch: Array) -> Array | None:
+        """The queries by which to judge the base model alone; `None` if there are none such."""
+        return batch
+
+    def in_words(self) -> str:
+        """What `queries` does, for an assessor. It follows "many copies of an input, each …"."""
+        return "with random noise"
+
+    def require_sampled(self) -> None:  # noqa: B027
+        """Raise `ValueError` if the smoothed model asks chosen draws, and not random ones."""
+
+    def check_model(self, h: BaseClassifier) -> None:  # noqa: B027
+        """Raise `ValueError` for a model that cannot be smoothed by this noise."""
 
     def box_radius(self) -> float | None:
         """The half-width, if the noise is uniform on a cube. `GridNC` needs it."""
@@ -209,6 +252,19 @@ def checked_value(value: Any) -> Any:
     except TypeError as error:
         raise TypeError(f"{rule}, and tuples in place of lists or arrays ({error})") from None
     return value
+
+
+def checked_norm(noise: Noise, norm: object) -> float:
+    """The norm, if the noise's `worst_case` certifies it. That method may not look at the norm."""
+    noise.require_sampled()
+    if not noise.norms:
+        raise ValueError(
+            f"{noise} bounds no norm: use its own certifier, {noise.default_certifier}"
+        )
+    order = norm_or_zero(norm)
+    listed = " or ".join(f"--norm {one:g}" for one in sorted(noise.norms))
+    require(order in noise.norms, "norm", f"suit {noise}, which takes {listed}", norm)
+    return order
 
 
 def checked_radial(name: str, noise: Any) -> RadialNoise:

@@ -5,8 +5,9 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
+from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
-from rsframe.numerics.validation import norm_or_zero, require
+from rsframe.numerics.validation import require
 from rsframe.smoothing.backend import Stream
 from rsframe.smoothing.noise import Noise, defined_below
 
@@ -17,6 +18,8 @@ class ReplacingNoise(Noise):
     Its dimension is the number of `places`, and a shift's length the number of those that change.
     `sample` draws one float for each place, and `apply` says what they do.
     """
+
+    norms = (0,)
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -39,6 +42,19 @@ class ReplacingNoise(Noise):
         Both are arrays of the backend in use. It may be called from several threads.
         """
 
+    def draw_size(self, shape: tuple[int, ...]) -> int:
+        return self.places(shape)
+
+    def queries(self, batch: Array, draws: Array) -> Array:
+        result = self.apply(batch, draws)
+        shape, found = tuple(batch.shape), tuple(getattr(result, "shape", ()))
+        name = f"{type(self).__name__}.apply"
+        require(found == shape, name, f"give a batch of the shape {shape}", found)
+        return result
+
+    def in_words(self) -> str:
+        return "with parts hidden"
+
 
 class FiniteNoise(ReplacingNoise):
     """A noise with one draw for each place of the input. The model is asked once under each.
@@ -48,6 +64,8 @@ class FiniteNoise(ReplacingNoise):
 
     Define `draws`, and set `default_certifier` to one that calls `Ledger.every_vote`.
     """
+
+    default_rule = "every-draw"
 
     @abstractmethod
     def draws(self, numbers: Array, dim: int) -> Array:
@@ -65,26 +83,26 @@ class FiniteNoise(ReplacingNoise):
         xp = stream.xp
         return self.draws(xp.astype(stream.uniform((count,), double=True) * dim, xp.int64), dim)
 
+    def noiseless(self, batch: Array) -> None:
+        """Its models are made for parts of an input, and never see a whole one."""
 
-def require_sampled(noise: Noise) -> None:
-    """Refuse to sample a noise whose smoothed class is decided otherwise."""
-    if isinstance(noise, FiniteNoise):
+    def require_sampled(self) -> None:
         raise ValueError(
-            f"{noise} is not sampled, but asked once at every place: use its own certifier "
-            f"(--certifier {noise.default_certifier})"
+            f"{self} is not sampled, but asked once at every place: use its own certifier "
+            f"(--certifier {self.default_certifier})"
         )
 
+    def check_model(self, h: BaseClassifier) -> None:
+        h.task.require_one_class(str(self))
+        if h.stochastic:
+            raise ValueError(
+                f"a stochastic model cannot be smoothed by {self}: each place is asked once, so "
+                "the model must always answer alike. Switch its randomness off"
+            )
 
-def checked_norm(noise: Noise, norm: object) -> float:
-    """The norm, if this kind of noise can certify it.
 
-    A noise that is added is never asked about ℓ0, since its `worst_case` may not look at the norm.
-    """
-    require_sampled(noise)
-    order = norm_or_zero(norm)
-    if isinstance(noise, ReplacingNoise):
-        require(order == 0, "norm", f"be 0 (--norm 0) for {noise}, which is not added", norm)
-    else:
-        rule = f"be 1, 2 or inf for {noise} (ℓ0 takes a noise such as ablation)"
-        require(order != 0, "norm", rule, norm)
-    return order
+def as_finite(noise: Noise | None) -> FiniteNoise:
+    """The noise, if its draws can all be taken in turn."""
+    if not isinstance(noise, FiniteNoise):
+        raise TypeError(f"only a FiniteNoise has draws that can all be taken, not {noise}")
+    return noise

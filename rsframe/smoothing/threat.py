@@ -37,11 +37,13 @@ class Threat(ABC):
         additive: whether `apply` adds a linear function of the shift, and so surely composes.
         holds_noise: whether the noise lives among its shifts. If not, it says only what a radius
             holds against, and the smoothed classifier is the ordinary one.
+        default_certifier: the name of the only certifier that suits it, if there is such a one.
     """
 
     composes: ClassVar[bool] = True
     additive: ClassVar[bool] = False
     holds_noise: ClassVar[bool] = True
+    default_certifier: ClassVar[str | None] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
         """A subclass with an `apply` of its own has to show that it composes."""
@@ -139,6 +141,7 @@ class Distortion(Threat):
 
     composes = False
     holds_noise = False
+    default_certifier = "cover"
 
     @property
     @abstractmethod

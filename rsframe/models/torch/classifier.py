@@ -10,7 +10,8 @@ import torch
 
 from rsframe.errors import DependentVotes, ended_device, ran_out
 from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic, shape_error
-from rsframe.models.task import CLASSIFICATION, Task, as_task, unwrapped
+from rsframe.models.task import DEFAULT_TASK, Task, as_task
+from rsframe.models.task.outputs import unwrapped
 from rsframe.models.torch import batch_size as torch_batches
 from rsframe.models.torch.devices import as_tensor
 from rsframe.models.torch.lanes import sum_in_lanes, thread_safe
@@ -60,7 +61,7 @@ class TorchClassifier(BaseClassifier):
     precision: str | None = attrs.field(default=None, kw_only=True)
     compile: bool = attrs.field(default=False, kw_only=True)
     engine: str = attrs.field(default="torch", kw_only=True, eq=False)
-    task: Task = attrs.field(default=CLASSIFICATION, kw_only=True, eq=False, converter=as_task)
+    task: Task = attrs.field(default=DEFAULT_TASK, kw_only=True, eq=False, converter=as_task)
     _engines: dict[Any, OnnxEngine] = attrs.field(factory=dict, init=False, repr=False)
     _plans: dict[tuple[Any, ...], _Plan] = attrs.field(factory=dict, init=False, repr=False)
     _integers: list[bool] = attrs.field(factory=list, init=False, repr=False)

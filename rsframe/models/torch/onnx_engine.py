@@ -11,7 +11,7 @@ import torch
 
 from rsframe.errors import extra
 from rsframe.models.checks import magnitudes
-from rsframe.models.task import unwrapped
+from rsframe.models.task.outputs import unwrapped
 
 _ROUNDING = 1e-3  # Of the largest score. Folding and reordering move one by about a millionth.
 _TRIAL_ROWS = 33

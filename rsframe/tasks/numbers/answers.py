@@ -1,4 +1,4 @@
-"""The rules for models that give numbers or masks."""
+"""The deployed answer of regression: a median."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
+from rsframe.models.task.answers import Answers
 from rsframe.numerics.validation import require
 from rsframe.sampling.looks import fewest_to_lead, looks
-from rsframe.sampling.outputs import PixelHits, PixelVotes, Values
 from rsframe.sampling.queries import Queries
 from rsframe.sampling.rule import Rule
+from rsframe.tasks.numbers.statistics import Values
 
 _MOST_VALUES = 10**8
 _SHARE_OF_TOLERANCE = 0.1
@@ -80,37 +80,20 @@ class Median(Rule):
         )
 
 
-class MaskPrediction(NamedTuple):
-    """The smoothed class of each pixel, or −1 where the queries do not settle it."""
+class NumberAnswers(Answers):
+    default_rule = Median()
 
-    mask: NDArray[Any]
-    queries: int
+    def answer_columns(self, found: Any, target: Any, names: Mapping[int, str]) -> dict[str, Any]:
+        columns = {"prediction": found.value, "low": found.low, "high": found.high}
+        if target is not None:
+            size = np.size(found.low)
+            require(len(target) == size, "the target", f"hold {size} numbers", target)
+            columns["target"] = target
+        return self.numbered_columns(columns)
 
-
-@attrs.frozen
-class PixelVote(Rule):
-    """Each pixel's class, or −1 where the queries show no majority for it.
-
-    A tenth of `n` picks the classes. Fresh queries then test them, until every pixel is settled.
-    """
-
-    def answers(self, queries: Queries, n: int, alpha: float) -> Iterator[MaskPrediction]:
-        first, votes = math.ceil(n / 10), PixelVotes(queries.output_shape, queries.classes)
-        # The risk is that of any pixel being wrong. Each pixel's class is fixed before its test,
-        # which therefore uses only one of the two sides that `looks` pays for.
-        plan = looks(n - first, 2 * alpha / math.prod(queries.output_shape))
-        for place in range(len(queries)):
-            mask = votes.leaders(queries.gather(place, votes, first))
-            hits, settled, made = np.zeros_like(mask), np.zeros(mask.shape, bool), 0
-            for total, risk in plan:
-                hits += queries.gather(place, PixelHits(mask), total - made)
-                settled, made = settled | (hits >= fewest_to_lead(total, risk)), total
-                if settled.all():
-                    break
-            yield MaskPrediction(np.where(settled, mask, -1), first + made)
-
-    def in_words(self) -> str:
-        return (
-            "The deployed votes are random too, and have a small risk of their own. Near a pixel's "
-            "radius its vote may be too close to settle, and the deployed model abstains there."
-        )
+    def answer_figures(self, found: Any, target: Any) -> dict[str, float]:
+        figures = super().answer_figures(found, target)
+        if target is None or found.value is None:
+            return figures
+        error = float(np.abs(found.value - target).mean())
+        return {"a mean absolute error of {:.4g}": error} | figures

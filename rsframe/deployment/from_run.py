@@ -19,8 +19,7 @@ from rsframe.numerics.validation import require, require_type
 from rsframe.runfile.file import read_run
 from rsframe.runfile.results import Run
 from rsframe.runs.same_model import require_model_of
-from rsframe.sampling.rules import rule_for
-from rsframe.sampling.smoothed import Smoothed
+from rsframe.sampling.rule import rule_for
 from rsframe.specs.description import rebuild
 
 _PLAIN_DIVISOR = 100  # From here on, the size of values shows whether they were divided.
@@ -35,15 +34,16 @@ def run_at(path: PathLike, classes: Iterable[type] = ()) -> Run:
     return run
 
 
-def smoothed_from_run(run: Run, h: BaseClassifier, classes: Iterable[type] = ()) -> Smoothed:
-    """See `Smoothed.from_run`."""
+def parts_from_run(run: Run, h: BaseClassifier, classes: Iterable[type] = ()) -> dict[str, Any]:
+    """The arguments of the `Smoothed` that deploys a run. Another model is refused."""
     require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
     header, classes = run.header, tuple(classes)
     noise, threat = (rebuild(header.get(key), f"{key}s", classes) for key in ("noise", "threat"))
     h = as_in_run(_wrapped(h, header), header)
     require_model_of(run, h)
     rule = rule_for(noise, h.task).for_run(header["certifier"]["parameters"])
-    return Smoothed(h, noise, threat=threat, rule=rule, prepare=partial(_prepared, header))
+    prepare = partial(_prepared, header)
+    return {"h": h, "noise": noise, "threat": threat, "rule": rule, "prepare": prepare}
 
 
 def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:
@@ -55,12 +55,8 @@ def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:
     if own := h.own_labels():
         # Beside numbered data, a model's labels are the run's only names for its classes.
         noted = labels or sorted(names, key=names.get)
-        require(
-            not noted or spelt_as(own, noted) == noted,
-            "the model's labels",
-            f"be the run's, {noted}",
-            own,
-        )
+        same = not noted or spelt_as(own, noted) == noted
+        require(same, "the model's labels", f"be the run's, {noted}", own)
     return Labelled(h, labels) if labels and not own else h
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 import zipfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,27 +15,25 @@ from rsframe.data.checks import require_suitable
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
 from rsframe.data.matching import matched
+from rsframe.deployment.smoothed import Smoothed
 from rsframe.errors import name_input
 from rsframe.files import Kind
-from rsframe.models.task import REGRESSION, SEGMENTATION
 from rsframe.numerics.validation import require
-from rsframe.sampling.output_predictions import MedianPrediction
 from rsframe.sampling.sampler import Sampler
-from rsframe.sampling.smoothed import Smoothed
 
 _OF_CLASSES = r"prediction(,prediction_name)?(,label)?(,label_name)?"
-_OF_MEDIANS = r"(,?prediction(_\d+)?,low(_\d+)?,high(_\d+)?(,target(_\d+)?)?)+"
-_HEADER = re.compile(rf"index,({_OF_CLASSES}|{_OF_MEDIANS}),queries(,file)?")
+_OF_NUMBERS = r"(,?prediction(_\d+)?(,low(_\d+)?,high(_\d+)?)?(,target(_\d+)?)?)+"
+_HEADER = re.compile(rf"index,({_OF_CLASSES}|{_OF_NUMBERS}),queries(,file)?")
 _NUMBER = re.compile(r"(-?[\d.]+(e[-+]\d+)?)?")
 _LONGEST_HEADER = 2**20
 
 
 def predicted_rows(
     smoothed: Smoothed, data: Data, indices: Choice, **options: Any
-) -> Iterator[dict[str, Any]]:
-    """A row for each input, as soon as its group is done. `options` are those of `predictions`.
+) -> Iterator[tuple[dict[str, Any], dict[str, float]]]:
+    """For each input, its row of the table and its `Task.answer_figures`, as they become known.
 
-    All rows have the same keys.
+    `options` are those of `Smoothed.predictions`.
     """
     noise, backend = smoothed.noise, smoothed.backend
     data, h, threat = matched(data, smoothed.h, noise, smoothed.threat, deploying=True)
@@ -45,48 +43,26 @@ def predicted_rows(
         name_input(error, data.name_of(indices[0]))
         raise
     require_suitable(data, h, noise, threat, classes)
-    names, labelled, labels = data.class_names, data.labelled, deque[Any]()
+    labels, labelled = deque[Any](), data.labelled
 
     def inputs() -> Iterator[tuple[str, Any]]:
         for index in indices:
             x, label = data.pair(index, classes)
+            if (label is not None) != labelled:
+                raise ValueError(f"all inputs or none must have a label: see {data.name_of(index)}")
             labels.append(label)
             yield data.name_of(index), x
 
     for found, index in zip(smoothed._answer(h, threat, inputs(), **options), indices, strict=True):
-        label, row = labels.popleft(), {"index": index}
-        if h.task == REGRESSION:
-            row |= _medians(found, label, data.name_of(index))
-        elif h.task == SEGMENTATION:
-            row |= {"prediction": found.mask}
-        else:
-            row |= {"prediction": found.label}
-            row |= {"prediction_name": _name(names, found.label)} if names else {}
-            row |= {"label": label} if labelled else {}
-            row |= {"label_name": _name(names, label)} if labelled and names else {}
-        yield row | {"queries": found.queries} | ({"file": data.files[index]} if data.files else {})
-
-
-def _medians(found: MedianPrediction, target: Any, about: str) -> dict[str, Any]:
-    """With several outputs, each has its number after the names of its columns."""
-    columns = {"prediction": found.value, "low": found.low, "high": found.high}
-    size = np.size(found.low)
-    if target is not None:
-        require(len(target) == size, f"the target of {about}", f"hold {size} numbers", target)
-        columns["target"] = target
-    return {
-        f"{name}_{k}" if size > 1 else name: None if values is None else float(np.ravel(values)[k])
-        for k in range(size)
-        for name, values in columns.items()
-    }
-
-
-def _name(names: Mapping[int, str], label: int | None) -> Any:
-    """−1 is given as a number, since text that starts with a minus is escaped for spreadsheets."""
-    if label is None or label not in names:
-        return None
-    name = names[label]
-    return int(name) if name.startswith("-") and name[1:].isdecimal() else name
+        label = labels.popleft()
+        try:
+            row = {"index": index} | h.task.answer_columns(found, label, data.class_names)
+        except ValueError as error:
+            name_input(error, data.name_of(index))
+            raise
+        row |= {"queries": found.queries} | ({"file": data.files[index]} if data.files else {})
+        figures = h.task.answer_figures(found, label) | {"{:,.0f} queries per input": found.queries}
+        yield row, figures
 
 
 def _are_predictions(path: Path) -> bool:

@@ -11,24 +11,21 @@ from numpy.typing import NDArray
 from rsframe.data.features import require_present
 from rsframe.data.frames import is_pandas
 from rsframe.data.matching import by_name, inputs_for
+from rsframe.deployment.from_run import parts_from_run, run_at
 from rsframe.errors import ends_run, name_input
 from rsframe.files import PathLike
 from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.task import CLASSIFICATION
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import MOST_COPIES, bounded, budget
 from rsframe.numerics.validation import require, require_type, risk
 from rsframe.sampling.backends import BackendChoice, checked_choice
-from rsframe.sampling.every_draw import require_repeatable
 from rsframe.sampling.provenance import warn_of_training
 from rsframe.sampling.queries import Queries
-from rsframe.sampling.rule import Rule
-from rsframe.sampling.rules import rule_for
+from rsframe.sampling.rule import Rule, rule_for
 from rsframe.sampling.streams import Seed, fixed_seed
 from rsframe.smoothing.noise import Noise, checked_noise
-from rsframe.smoothing.replacing_noise import require_sampled
 from rsframe.smoothing.threat import Threat, checked_threat, noise_space
 
 if TYPE_CHECKING:
@@ -72,11 +69,9 @@ class Smoothed:
 
     def __attrs_post_init__(self) -> None:
         require_type("rule", self.rule, Rule)
-        require_repeatable(self.h, checked_noise("noise", self.noise))
+        checked_noise("noise", self.noise).check_model(self.h)
         if self.threat:
             self.threat.check(self.noise, 2)
-        if self.h.task != CLASSIFICATION:
-            require_sampled(self.noise)
         warn_of_training(self.h, self.noise, self.threat)
 
     @staticmethod
@@ -87,10 +82,8 @@ class Smoothed:
             h: the run's model, with or without its normalisation. Another is refused.
             classes: those of the noise or the threat, if no plugin registers them.
         """
-        from rsframe.runs.deploying import run_at, smoothed_from_run
-
         classes = tuple(classes)
-        return smoothed_from_run(run_at(path, classes), h, classes)
+        return Smoothed(**parts_from_run(run_at(path, classes), h, classes))
 
     def predict(
         self, x: Array, *, n: int | None = None, alpha: float = 0.001, seed: Seed = None
@@ -164,7 +157,7 @@ class Smoothed:
         It maps a batch to the log of the mean probabilities over `n` noisy copies of each input.
         With a `seed`, every call has the same noise; without, the noise follows torch's own seed.
         """
-        from rsframe.sampling.smoothed_module import SmoothedModule
+        from rsframe.deployment.smoothed_module import SmoothedModule
 
         self.h.task.require_one_class("as_module")
         return SmoothedModule(

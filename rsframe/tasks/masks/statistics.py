@@ -1,4 +1,4 @@
-"""Statistics of models that give numbers or masks."""
+"""Statistics of models that give masks."""
 
 import math
 from typing import Any
@@ -8,31 +8,11 @@ import numpy as np
 from array_api_compat import device
 from numpy.typing import NDArray
 
-from rsframe.models.task import MOST_CLASSES
-from rsframe.numerics.arrays import Array, Floats, constant
+from rsframe.models.task.outputs import MOST_CLASSES
+from rsframe.numerics.arrays import Array, constant
 from rsframe.sampling.statistic import Block, Statistic
 
 _BITS = (MOST_CLASSES - 1).bit_length()
-
-
-@attrs.frozen
-class Values(Statistic):
-    """The `outputs` numbers of each of `count` queries, exactly. `read` takes them from the sum."""
-
-    count: int
-    outputs: int
-
-    def shape(self, dim: int, classes: int) -> tuple[int, ...]:
-        return self.count, self.outputs
-
-    def add(self, total: Array, block: Block) -> None:
-        # Each place is added to once, so it can hold the very bits of a float.
-        bits = block.xp.astype(block.outputs, block.xp.float64).view(block.xp.int64)
-        total[block.start : block.start + len(bits)] += bits
-
-    def read(self, total: NDArray[np.int64]) -> Floats:
-        """A row per query."""
-        return total.view(np.float64)
 
 
 @attrs.frozen

@@ -1,0 +1,7 @@
+"""Targets in classification."""
+
+from rsframe.models.task.targets import Targets
+
+
+class ClassTargets(Targets):
+    pass

@@ -1,0 +1,7 @@
+"""Training in classification."""
+
+from rsframe.models.task.training import Training
+
+
+class ClassTraining(Training):
+    pass

@@ -1,0 +1,7 @@
+"""Results in segmentation."""
+
+from rsframe.models.task.results import Results
+
+
+class MaskResults(Results):
+    pass

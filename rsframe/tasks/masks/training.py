@@ -1,0 +1,7 @@
+"""Training in segmentation."""
+
+from rsframe.models.task.training import Training
+
+
+class MaskTraining(Training):
+    pass

@@ -1,0 +1,7 @@
+"""Results in regression."""
+
+from rsframe.models.task.results import Results
+
+
+class NumberResults(Results):
+    pass

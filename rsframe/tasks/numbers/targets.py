@@ -1,0 +1,7 @@
+"""Targets in regression."""
+
+from rsframe.models.task.targets import Targets
+
+
+class NumberTargets(Targets):
+    pass

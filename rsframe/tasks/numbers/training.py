@@ -1,0 +1,7 @@
+"""Training in regression."""
+
+from rsframe.models.task.training import Training
+
+
+class NumberTraining(Training):
+    pass
