@@ -25,6 +25,7 @@ KINDS = {
     "priors": "prior",
     "certifiers": "certifier",
     "measurements": "measurement",
+    "proofs": "proof",
     "rules": "rule",
     "objectives": "method",
     "backends": "backend",
@@ -63,6 +64,10 @@ class _Hooks:
     @_hookspec
     def rsframe_measurements(self) -> Any:
         """Names of `Measurement` classes, under which run files store them."""
+
+    @_hookspec
+    def rsframe_proofs(self) -> Any:
+        """By a measurement's name, its second check for `verify --prove`; see `rsframe.proofs`."""
 
     @_hookspec
     def rsframe_rules(self) -> Any:

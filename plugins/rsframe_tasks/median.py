@@ -91,9 +91,6 @@ class MedianNC(rs.SampledCertifier):
         require(self.n0 * values.outputs <= _MOST_KEPT, "n0", rule, self.n0)
         return np.clip(values.read(ledger.gather(values, self.n0, "value")[1]), -_LARGEST, _LARGEST)
 
-    def choose_output(self, ledger: rs.Ledger) -> Floats:
-        return np.asarray(np.median(self._first_outputs(ledger), axis=0))
-
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
         if not isinstance(evidence, MedianEvidence):
             raise ValueError(f"the evidence must be histograms, not {type(evidence).__name__}")

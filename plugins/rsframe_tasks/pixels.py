@@ -57,13 +57,13 @@ class PixelNC(rs.SampledCertifier):
         ledger = rs.Ledger(self, h, x, seed)
         pixels = math.prod(ledger.output_shape)
         self.require_budget(limits=pixels)
-        mask = self.choose_output(ledger)
+        mask = self._choose_mask(ledger)
         hits = ledger.gather(rs.PixelHits(mask), self.n, "bound")[1]
         risk = ledger.spend(self.alpha)
         evidence = PixelEvidence.of(mask, hits, n=self.n, dim=ledger.dim, alpha=risk)
         return retyped(ledger.certificate(evidence), PixelCertificate)
 
-    def choose_output(self, ledger: rs.Ledger) -> NDArray[Any]:
+    def _choose_mask(self, ledger: rs.Ledger) -> NDArray[Any]:
         votes = rs.PixelVotes(ledger.output_shape, ledger.classes)
         return votes.leaders(ledger.gather(votes, self.n0, "mask")[1])
 

@@ -20,6 +20,7 @@ from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import Best
 from rsframe.certifiers.nc import NC
 from rsframe.diagnostics.attacks import attack
+from rsframe.models.task import DEFAULT_TASK
 from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.registry import registry
@@ -35,6 +36,7 @@ Check: TypeAlias = Callable[[], str | None]
 
 _NOISE, _DIM, _IMAGE = "gaussian:sigma=0.5", 16, (3, 8, 8)
 _RISK = 1e-7  # That a certifier which is right fails its check.
+_OUTPUT_SHAPES = {"classification": (2,), "regression": (1,), "segmentation": (2, 1, 1)}
 
 # Options for what ships and has no defaults. A `sigma` is filled in wherever one is taken.
 _OPTIONS = {
@@ -114,13 +116,13 @@ class _Slide(Distortion):
         return self.apply(x[None], low), self.apply(x[None], high)
 
 
-def _half_space(device: str, task: str = "classification", dim: int = 2) -> TorchClassifier:
-    """Around 0, its true radius is 1: that of class 0, or to a value of ±1."""
-    outputs = 1 if task == "regression" else 2
-    layer = nn.Linear(dim, outputs).requires_grad_(False)
+def _half_space(device: str, task: str = DEFAULT_TASK, dim: int = 2) -> TorchClassifier:
+    """A model whose true radius around 0 is 1: that of class 0, or to a value of ±1."""
+    if (shape := _OUTPUT_SHAPES.get(task)) is None:
+        raise NotChecked(f"no true radius is known for the task {task}")
+    layer = nn.Linear(dim, shape[0]).requires_grad_(False)
     layer.weight.zero_()[-1, 0] = 1
     layer.bias.zero_()[:-1] = 1
-    shape = (outputs, 1, 1) if task == "segmentation" else (outputs,)
     return TorchClassifier(nn.Sequential(layer, nn.Unflatten(1, shape)).to(device), task=task)
 
 
@@ -143,7 +145,7 @@ def _certifier(name: str, maker: Any, device: str) -> str | None:
         certifier = Best(NC(**at_hand, probes=()), NC(**at_hand, rivals=True))
     else:
         certifier = _made(name, maker, **at_hand)
-    if certifier.terms().claim and certifier.terms().task == "classification":
+    if certifier.terms().claim and certifier.terms().task == DEFAULT_TASK:
         raise NotChecked("it makes a claim of its own. Check it with rsframe.testing")
     h, x = _half_space(device, certifier.terms().task), np.zeros(2, np.float32)
     found: Any = certifier.certify(h, x, seed=0)

@@ -1,9 +1,8 @@
 """Whether one row is what the header's certifier would have made of its counts."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -14,18 +13,15 @@ from rsframe.certifiers.best import Best
 from rsframe.certifiers.terms import Terms
 from rsframe.errors import ImpossibleEvidence
 from rsframe.evidence.certificate import Certificate
-from rsframe.evidence.counts import Evidence, RivalEvidence
-from rsframe.evidence.cover import CoverEvidence
 from rsframe.evidence.measurement import Measurement
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.task import CLASSIFICATION
+from rsframe.models.task import as_task
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require
 from rsframe.runfile.certificates import restored, units_of
 from rsframe.runfile.layout import DAMAGE, Record, cause_of
 from rsframe.runfile.results import Run
-from rsframe.runfile.targets import outcome_keys, truth_in
 from rsframe.runs.job import members
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.streams import Seed
@@ -143,30 +139,13 @@ def check_row(
             raise ValueError(
                 f"the stored radius {radius} is above the {proved} that its counts prove"
             )
-    if certifier.terms().task != CLASSIFICATION:
-        _check_outcome(certifier.recompute(evidence, conditional), record)
-    elif record.keys() & {"target", "true_mask", "correct_radius"}:
-        raise ValueError("it has a target, which a row of a classifier has not")
-    if isinstance(evidence, Evidence):
-        _check_votes(evidence, record.get("votes", ()))
-    if isinstance(evidence, CoverEvidence) and states_plan(certifier):
-        _check_cover_votes(evidence, record["votes"])
+    task = as_task(certifier.terms().task)
+    task.check_result(record, lambda: certifier.recompute(evidence, conditional))
+    evidence.check_votes({stage["stage"]: _by_class(stage) for stage in record.get("votes", ())})
 
 
-def _check_outcome(certificate: Certificate, record: Record) -> None:
-    """The numbers, and the radius against the truth, must be those that the counts give."""
-    own = outcome_keys(certificate, truth_in(record))
-    value = record.get("value")
-    require(value == own.get("value"), "the value", f"be the counts' {own.get('value')}", value)
-    if (claimed := record.get("correct_radius")) is not None:
-        proved, room = (
-            own.get("correct_radius"),
-            certificate.curve.tolerance if certificate.curve else 0,
-        )
-        if proved is None or float(claimed) > float(proved) * (1 + room):
-            raise ValueError(
-                f"its radius against the truth is {claimed}, and its counts prove {proved}"
-            )
+def _by_class(stage: Record) -> dict[int, int]:
+    return {int(label): count for label, count in stage["counts"].items()}
 
 
 def _check_silence(record: Record, header: Record, certifier: Certifier) -> None:
@@ -215,28 +194,6 @@ def _check_evidence(
         own, found = header.get("classes"), evidence.classes
         require(found == own, "the classes", f"number the model's {own}", found)
     certifier.check_plan(evidence, record["samples"])
-
-
-def _check_votes(evidence: Evidence, stages: Iterable[Record]) -> None:
-    """The votes that the row keeps for all classes must be those that its intervals rest on."""
-    rivals = evidence.rivals if isinstance(evidence, RivalEvidence) else ()
-    for stage in (one for one in stages if re.fullmatch(r"bound/\d+", one["stage"])):
-        others = dict(stage["counts"])
-        n, hits = sum(others.values()), others.pop(str(evidence.label), 0)
-        counted = (evidence.observations, hits), (rivals, n - max(others.values(), default=0))
-        for observations, own in counted:
-            same = not observations or (own, n) in [(seen.hits, seen.n) for seen in observations]
-            require(same, f"the votes of {stage['stage']}", "be the evidence's", stage["counts"])
-
-
-def _check_cover_votes(evidence: CoverEvidence, stages: Iterable[Record]) -> None:
-    """Likewise, they must pick its class and add up to those of its cells."""
-    counts = {stage["stage"]: stage["counts"] for stage in stages}
-    picked, cells = _leader(counts["class"]), counts.get("cells", {})
-    require(picked == evidence.label, "the class", f"be {picked}, as voted", evidence.label)
-    hits = sum(cell.tally.hits for cell in evidence.cells() if cell.tally)
-    same = (cells.get(str(picked), 0), sum(cells.values())) == (hits, evidence.queries)
-    require(same, "the votes of the cells", "be the evidence's", cells)
 
 
 def _leader(counts: Mapping[str, int]) -> int:

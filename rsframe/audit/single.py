@@ -1,6 +1,7 @@
 """One certificate in a file of its own. That is a run file with one row, which names no model."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import attrs
@@ -8,16 +9,16 @@ import attrs
 from rsframe.audit.row_checks import certifier_of, check_row
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.terms import stated
+from rsframe.errors import ImpossibleEvidence
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.files import Kind, PathLike, writing
 from rsframe.models.checks import checked_input
-from rsframe.models.task import CLASSIFICATION
+from rsframe.models.task import as_task
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, require_type
 from rsframe.runfile.certificates import record_of, restored
 from rsframe.runfile.file import RunFile, encoded, read_run
 from rsframe.runfile.layout import DAMAGE, Record, cause_of
-from rsframe.runfile.targets import outcome_keys
 from rsframe.runs.job import about_input, check_terms
 from rsframe.runs.settings import certifier_header
 from rsframe.specs.description import classes_in
@@ -42,7 +43,7 @@ def save_certificate(
         "preprocessing": {},
     }
     own = {"index": 0, "label": None, "seconds": 0, **about_input(point, certifier.terms())}
-    record = own | record_of(certificate) | outcome_keys(certificate, None) | {"planned": 1}
+    record = own | record_of(certificate, as_task(certifier.terms().task), None) | {"planned": 1}
     try:
         check_row(record, header, certifier, classes_in(certificate), point)
     except ValueError as error:
@@ -89,8 +90,10 @@ def _certificate(
     )
     kept = {key: record[key] for key in ("radius", "alpha", "samples")}
     kept |= {"votes": votes, "per_unit": per_unit}
-    # A mask or a median has more to tell, even where it abstains as a whole.
-    if record["prediction"] is None and certifier.terms().task == CLASSIFICATION:
-        return Certificate(label=None, **stated(certifier.terms(), kept))
-    evidence = restored(record["evidence"], (*classes, *classes_in(certifier)))
-    return attrs.evolve(certifier.recompute(evidence, bool(record["assumptions"])), **kept)
+    # Even an abstention's evidence may have more to tell, such as which pixels are certified.
+    with suppress(ImpossibleEvidence):
+        if record["evidence"] is not None:
+            evidence = restored(record["evidence"], (*classes, *classes_in(certifier)))
+            again = certifier.recompute(evidence, bool(record["assumptions"]))
+            return attrs.evolve(again, label=record["prediction"], **kept)
+    return Certificate(label=None, **stated(certifier.terms(), kept | {"radius": 0}))

@@ -17,12 +17,14 @@ from rsframe.data.recorded import as_recorded
 from rsframe.errors import extra
 from rsframe.files import PathLike
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.task import as_task
 from rsframe.numerics.validation import require, whole
 from rsframe.progress import progress_bar
+from rsframe.registry import registry
+from rsframe.runfile.certificates import kind_of
 from rsframe.runfile.file import RunFile, read_run
 from rsframe.runfile.layout import DAMAGE, Record, cause_of, require_model
 from rsframe.runfile.results import Run
-from rsframe.runfile.targets import truth_in
 from rsframe.runs.job import members
 from rsframe.runs.resuming import data_fault
 from rsframe.specs.description import MissingClass
@@ -107,9 +109,11 @@ def verify(
         if len(sizes) > 1:
             notes.append(f"The inputs have different sizes: {few(sorted(sizes), len(sizes))}.")
         notes.append("Not checked: that the inputs, sizes and labels are a data set's (--data).")
-        if any(type(one).check_input is not Certifier.check_input for one in members(certifier)):
-            trusted = "the stored reaches"
-            notes.append(f"Not checked: {trusted}, which are distances from the input (--data).")
+        own = (
+            one for one in members(certifier) if type(one).check_input is not Certifier.check_input
+        )
+        if trusted := " and ".join(dict.fromkeys(one.checked_against_inputs for one in own)):
+            notes.append(f"Not checked: {trusted}, which follow from the inputs (--data).")
     if given is not None and model is not None and len(faults) < len(run.rows):
         job = redrawing.job_of(run, certifier, model, given)
         notes += redrawing.redraw(job, file, run, given, redraw, faults)
@@ -137,7 +141,7 @@ def _opened(source: Run | PathLike, classes: tuple[type, ...]) -> tuple[RunFile,
 
 def _require_labels(file: RunFile, run: Run, data: Data) -> None:
     """Otherwise every row would fail, though nothing is wrong with the run."""
-    truths = (truth_in(row) for row in file.rows(run) if "failure" not in row)
+    truths = (as_task(run.task).target_in(row) for row in file.rows(run) if "failure" not in row)
     if not data.labelled and next(truths, None) is not None:
         raise ValueError(
             "the run has labels, and this data has none to check them against. Give the data as "
@@ -195,7 +199,11 @@ def _prove(file: RunFile, run: Run, faults: dict[int, str], notes: list[str]) ->
     reasons = Counter[str | None]()
     for row in (row for row in file.rows(run) if row["prediction"] is not None):
         index = row["index"]
-        reason = "a check above fails" if index in faults else proofs.unproved(run.header, row)
+        kind = kind_of(row["evidence"]) or ""
+        prover = registry().find("proofs", kind) if registry().has("proofs", kind) else None
+        reason: str | None = "a check above fails"
+        if index not in faults:
+            reason = proofs.unproved(run.header, row, prover)
         if reason == proofs.FALSE:
             faults[index] = reason
         reasons[reason] += 1

@@ -29,9 +29,12 @@ class Certifier(ABC):
     Attributes:
         certifies_distortions: whether its radii are in the parameters of a `Distortion`. The noise
             does not live among those, so any other certifier is refused such a threat.
+        checked_against_inputs: what `check_input` checks, which `verify` takes on trust if it is
+            not given the data.
     """
 
     certifies_distortions: ClassVar[bool] = False
+    checked_against_inputs: ClassVar[str] = "the stored facts about each input"
 
     if TYPE_CHECKING:
 
@@ -71,10 +74,6 @@ class Certifier(ABC):
         `only_correct` skips the inputs at which this is wrong. Override it if you choose otherwise.
         """
         return int(ledger.votes(self.terms().n0 or 0, "class").argmax())
-
-    def choose_output(self, ledger: Ledger) -> Any:
-        """For numbers or masks, the counterpart of `choose_class`. Resuming asks it again."""
-        raise NotImplementedError(f"{type(self).__name__} must define choose_output")
 
     def terms(self) -> Terms:
         """What it commits to. By default, those of its attributes that are named as a term."""

@@ -59,6 +59,7 @@ class CoverNC(SampledCertifier):
     stop_at: tuple[float, ...] | None = attrs.field(default=None, kw_only=True, converter=as_radii)
 
     certifies_distortions = True
+    checked_against_inputs = "the stored reaches"
 
     def __attrs_post_init__(self) -> None:
         require_type("threat", self.threat, Distortion, ", such as camera:rotation=10")

@@ -78,9 +78,11 @@ def attack(
     if isinstance(threat, Distortion):
         shift = _search(Sampler(checked, noise, point, seed), threat, point, label, steps, copies)
         tries = [(one * shift).clip(-threat.limit, threat.limit) for one in (1, *_STRETCHES)]
+        order = math.inf
     else:
         shift = _descend(h, perturbation, point, label, steps, copies, seed)
         tries = [one * (shift if threat else shift.reshape(point.shape)) for one in _STRETCHES]
+        order = 2
     for k, tried in enumerate(tries if shift.any() else [], 1):
         moved = threat.apply(point[None], tried[None])[0] if threat else point + tried
         sampler = Sampler(checked, noise, moved, (*seed, k), threat=threat)
@@ -89,7 +91,6 @@ def attack(
         rival, votes = pilot.argmax(), sampler.votes(noise, n, "attack/confirm")
         theirs, own = votes_for(int(rival), votes), votes_for(label, votes)
         if lower_limit(theirs, theirs + own, alpha / 2 / len(tries)) > 0.5:
-            order = math.inf if isinstance(threat, Distortion) else 2
             return ClassChange(label, tried, float(np.linalg.norm(tried.ravel(), order)), alpha)
     return None
 

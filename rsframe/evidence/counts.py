@@ -1,7 +1,7 @@
 """What sampling learnt about a classifier at one input. Certificates rest on this alone."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import attrs
@@ -115,6 +115,23 @@ class Evidence(Measurement):
         """The largest count, since the others may be among it."""
         return max(seen.n or 0 for seen in self.observations)
 
+    def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
+        for stage, counts in _bounding(stages):
+            _require_among(self.observations, counts.get(self.label, 0), stage, counts)
+
+
+def _bounding(stages: Mapping[str, Mapping[int, int]]) -> list[tuple[str, Mapping[int, int]]]:
+    """The stages `bound/0`, `bound/1`, …, each of which gave one observation."""
+    return [item for item in stages.items() if item[0].removeprefix("bound/").isdecimal()]
+
+
+def _require_among(
+    observations: tuple[Observation, ...], hits: int, stage: str, counts: Mapping[int, int]
+) -> None:
+    seen = [(one.hits, one.n) for one in observations]
+    same = not seen or (hits, sum(counts.values())) in seen
+    require(same, f"the votes of {stage}", "be the evidence's", counts)
+
 
 @attrs.frozen
 class RivalEvidence(Evidence):
@@ -146,6 +163,12 @@ class RivalEvidence(Evidence):
     def queries(self) -> int:
         """The largest count, since the others may be among it."""
         return max(seen.n or 0 for seen in (*self.observations, *self.rivals))
+
+    def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
+        super().check_votes(stages)
+        for stage, counts in _bounding(stages):
+            strongest = max((n for label, n in counts.items() if label != self.label), default=0)
+            _require_among(self.rivals, sum(counts.values()) - strongest, stage, counts)
 
 
 @attrs.frozen

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import attrs
@@ -127,6 +127,15 @@ class CoverEvidence(Measurement):
     def queries(self) -> int:
         """The votes of all cells."""
         return sum(cell.tally.hits + cell.tally.misses for cell in self.cells() if cell.tally)
+
+    def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
+        """The first votes must pick its class, and the others add up to those of its cells."""
+        first, cells = stages["class"], stages.get("cells", {})
+        picked = min(first, key=lambda label: (-first[label], label))
+        require(picked == self.label, "the class", f"be {picked}, as voted", self.label)
+        hits = sum(cell.tally.hits for cell in self.cells() if cell.tally)
+        same = (cells.get(picked, 0), sum(cells.values())) == (hits, self.queries)
+        require(same, "the votes of the cells", "be the evidence's", cells)
 
     def cells(self) -> Iterator[Cell]:
         """Every cell. A tree that does not fill the box raises `ValueError`."""

@@ -1,5 +1,6 @@
 """The abstract form of evidence, which is all that a certificate rests on."""
 
+from collections.abc import Mapping
 from functools import singledispatch
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,16 @@ class Measurement:
     def samples(self) -> int:
         """The queries that a certificate reports when it is made from this alone."""
         return self.queries
+
+    def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
+        """Raise `ValueError` unless it agrees with the votes that its row keeps, for `verify`.
+
+        `stages` has the counts by class of each stage. By default, nothing is compared.
+        """
+
+    def in_words(self) -> str:
+        """What the claim at this input says beyond its radius, such as a slack; or nothing."""
+        return ""
 
     def curve(self, noise: Noise, norm: float) -> Curve:
         """What it proves for smoothing by `noise`. Raise `ValueError` where it has no bound."""

@@ -52,11 +52,11 @@ def checked_input(x: Array, *, integers: bool = False, missing: bool = False) ->
     return point.astype(np.float64 if point.itemsize > 4 else np.float32)
 
 
-def rounding_of(h: BaseClassifier, output: Array) -> float:
+def rounding_of(h: BaseClassifier, output: Array = None) -> float:
     """The share of the largest scores by which rounding may move any."""
     settings = h.settings()
     shortcuts = str(settings.get("arithmetic"))
-    if "16" in f"{output.dtype} {settings.get('precision')}" or "bf16" in shortcuts:
+    if "16" in f"{getattr(output, 'dtype', '')} {settings.get('precision')}" or "bf16" in shortcuts:
         return 0.1
     return 0.01 if "cuda" in h.home or "tf32" in shortcuts else 1e-3
 

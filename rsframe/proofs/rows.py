@@ -1,6 +1,6 @@
 """The verdict on one row of a run file."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import Any, TypeAlias
 
@@ -23,31 +23,40 @@ _COUNTS = {"noise", "hits", "n", "two_sided", "alpha"}
 _Stored: TypeAlias = Sequence[Mapping[str, Any]]
 
 
-def unproved(header: Mapping[str, Any], row: Mapping[str, Any]) -> str | None:
+Prover: TypeAlias = Callable[[Mapping[str, Any], Mapping[str, Any], Fraction | None], None]
+"""From a header, a row and its radius (`None` if infinite). It raises `Unproved`, or returns."""
+
+_PROVERS: dict[Any, Prover] = {"cover": prove_cover, "band-votes": prove_sticker}
+
+
+def unproved(
+    header: Mapping[str, Any], row: Mapping[str, Any], prover: Prover | None = None
+) -> str | None:
     """None if the row's radius is proved from its counts; else a short reason.
 
     The reason is `FALSE` only if all of the row's evidence was used, and the worst case that fits
-    it loses the lead within the radius. A malformed row gets a reason too.
+    it loses the lead within the radius. A malformed row gets a reason too. `prover` is a plugin's
+    check for the row's kind of evidence.
     """
     try:
-        _prove(reading.mapping(header), reading.mapping(row))
+        _prove(reading.mapping(header), reading.mapping(row), prover)
     except Unproved as reason:
         return str(reason)
     return None
 
 
-def _prove(header: Mapping[str, Any], row: Mapping[str, Any]) -> None:
+def _prove(header: Mapping[str, Any], row: Mapping[str, Any], prover: Prover | None) -> None:
     radius = None if row.get("radius") == "inf" else reading.number(row.get("radius"))
     require("prediction" in row and (radius is None or radius >= 0))
     if row["prediction"] is None:
         require(radius == 0)
         return
+    if prover:
+        return prover(header, row, radius)
     require(not header.get("claim"), reasons.CLAIM)
     kind = row["evidence"].get("name") if isinstance(row.get("evidence"), Mapping) else None
-    if kind == "cover":
-        return prove_cover(header, row, radius)
-    if kind == "band-votes":
-        return prove_sticker(header, row, radius)
+    if isinstance(kind, str) and kind in _PROVERS:
+        return _PROVERS[kind](header, row, radius)
     require(header.get("threat") is None and not header.get("extra"), reasons.THREAT)
     require(header.get("norm") != 0, reasons.PLACES)
     dim, stored, rivals = _evidence(row)

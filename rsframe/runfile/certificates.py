@@ -8,17 +8,23 @@ import attrs
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.counts import Evidence, GridEvidence, Observation
 from rsframe.evidence.measurement import Measurement
+from rsframe.models.task import Task
 from rsframe.runfile.layout import Record
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Shape, Threat
 from rsframe.specs.description import describe, rebuild
-from rsframe.tasks.masks.certificate import MaskCertificate
-from rsframe.tasks.numbers.certificate import ValueCertificate
 
 _NO_COUNTS = "its radius does not rest on counts, so it cannot be recomputed from them"
 
 
-def record_of(certificate: Certificate, counted: Sequence[Votes] = ()) -> Record:
+def target_keys(task: Task, target: Any) -> Record:
+    """The part of a row that holds the input's true answer, if it has one."""
+    return {"label": None} if target is None else task.target_keys(target)
+
+
+def record_of(
+    certificate: Certificate, task: Task, target: Any, counted: Sequence[Votes] = ()
+) -> Record:
     """The part of a row that comes from the certificate. `counted` stand in if it has no votes."""
     record: Record = describe(
         {
@@ -37,9 +43,9 @@ def record_of(certificate: Certificate, counted: Sequence[Votes] = ()) -> Record
                     "smoothing": one.noise == certificate.noise,
                     "counts": one.counts,
                 }
-                for one in certificate.votes or counted
-                if not isinstance(certificate, ValueCertificate | MaskCertificate)
+                for one in task.stored_votes(certificate.votes or counted)
             ],
+            **task.result_keys(certificate, target),
         }
     )
     return record

@@ -23,11 +23,11 @@ from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.task import Task
 from rsframe.numerics.arrays import input_digest
 from rsframe.numerics.validation import require, require_type
-from rsframe.runfile.certificates import record_of
+from rsframe.runfile.certificates import record_of, target_keys
 from rsframe.runfile.layout import Record
-from rsframe.runfile.targets import outcome_keys, truth_keys
 from rsframe.runs.settings import card, machine, model_settings, setting_differences
 from rsframe.sampling.backends import get_backend
 from rsframe.sampling.streams import stream_key
@@ -56,6 +56,7 @@ class Item(NamedTuple):
     pair: Pair | None
     machine: Record
     keep_going: bool
+    task: Task
 
     def failure(self, error: Exception) -> Record:
         """The row of an input that could not be read or certified; or, by default, the error."""
@@ -64,8 +65,9 @@ class Item(NamedTuple):
             if not ends_run(error):
                 error.add_note("To record this input as a failure and carry on, use --keep-going.")
             raise error
-        label, digest = (self.pair[1], input_digest(self.pair[0])) if self.pair else (-1, None)
-        own = {"index": self.index, **truth_keys(label), "seconds": 0, "digest": digest}
+        truth = target_keys(self.task, self.pair[1]) if self.pair else {"label": -1}
+        digest = self.pair and input_digest(self.pair[0])
+        own = {"index": self.index, **truth, "seconds": 0, "digest": digest}
         nothing = {"prediction": None, "radius": 0, "alpha": 0, "samples": 0, "evidence": None}
         # A run file gets shared, and a path may name its user.
         why = _FOLDERS.sub("", f"{type(error).__name__}: {error}")[:500]
@@ -212,11 +214,10 @@ class Job:
         check_terms(certifier := self.certifier, certificate)
         return {
             "index": index,
-            **truth_keys(label),
+            **target_keys(self.h.task, label),
             "seconds": round(seconds, 6),
             **about_input(x, certifier.terms()),
-            **record_of(certificate, counted),
-            **outcome_keys(certificate, label),
+            **record_of(certificate, self.h.task, label, counted),
             **card(certifier, self.h),
             "clean": self._clean_class(x, (self.seed, index)),
         }
@@ -226,7 +227,7 @@ class Job:
     ) -> Certificate | None:
         """An abstention if the certifier would pick another class than `label`; otherwise `None`.
 
-        The seed and the stages' names fix the noise, so these are the very votes by which it picks.
+        The seed and the stage's name fix the noise, so `certify` would count these very votes.
         """
         ledgers = []
         for member in members(self.certifier):
@@ -242,7 +243,7 @@ class Job:
         )
 
     def _clean_class(self, x: NDArray[Any], seed: tuple[int, int]) -> int | None:
-        """The base model's class with no noise. No certificate rests on it, so it may fail."""
+        """The base model's class with no noise. No certificate rests on it, so errors give `None`."""
         with suppress(Exception):
             self.h.task.require_one_class("a class without noise")
             batch = self.certifier.noise.noiseless(get_backend(self.h.home).asarray(x[None].copy()))
@@ -256,7 +257,7 @@ class Job:
 
 
 def members(certifier: Certifier) -> list[Certifier]:
-    """Those that sample for themselves: all that a `Best` joins, or else this one."""
+    """The certifiers that sample for themselves: all that a `Best` joins, or else the one given."""
     if not isinstance(certifier, Best):
         return [certifier]
     return [one for member in certifier.certifiers for one in members(member)]
@@ -268,7 +269,7 @@ def about_input(x: NDArray[Any], terms: Terms) -> Record:
 
 
 def check_terms(certifier: Certifier, certificate: Certificate) -> None:
-    """The header speaks for every row, so no row may say otherwise."""
+    """Refuse a certificate that contradicts its certifier's terms, which the header states."""
     terms, name = certifier.terms(), f"the result of {type(certifier).__name__}.certify"
     require_type(name, certificate, Certificate)
     own, found = ((one.noise, one.norm, one.threat, one.extra) for one in (terms, certificate))

@@ -1,10 +1,8 @@
-"""Before a long run: check the model at many inputs, measure its speed, and say what lies ahead."""
+"""Before a long run: check the model at many inputs, and say what lies ahead."""
 
 import sys
-import time
 import warnings
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +12,12 @@ from rsframe.certifiers.base import Certifier
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data, Pair
 from rsframe.errors import SmoothingWarning, ends_run, name_input
-from rsframe.models.task import CLASSIFICATION
 from rsframe.numerics.intervals import lower_limit
 from rsframe.runs.job import Executor, Job
 from rsframe.sampling import backends
 from rsframe.sampling.sampler import Sampler
-from rsframe.smoothing.threat import Distortion
 
 _FEWEST_FOR_ACCURACY = 8
-_SLOW_INPUT = 10  # Seconds of queries, beside which solving counts for little.
 
 
 class _Tryout(NamedTuple):
@@ -30,7 +25,6 @@ class _Tryout(NamedTuple):
 
     device: str
     right: dict[int, bool]
-    seconds_per_query: float
     classes: int | None
 
 
@@ -40,7 +34,7 @@ def prepare(
     """Try the model on some of the `wanted` inputs, of which so many are `left` to certify."""
     sample = data.spread(wanted)
     tried = executor.call(_try_out, sample)
-    labels = {label if job.h.task == CLASSIFICATION else None for _, label in sample.values()}
+    labels = {label if isinstance(label, int) else None for _, label in sample.values()}
     chance, right = 1 / (tried.classes or max(2, len(labels))), sum(tried.right.values())
     if None not in labels and _near_chance(right, len(tried.right), chance):
         warnings.warn(
@@ -51,18 +45,14 @@ def prepare(
             3,
         )
     terms, points = job.certifier.terms(), [sample[index][0] for index in tried.right]
-    # Under a distortion the forecast also warns of a radius that is out of reach.
-    foresee = tell or isinstance(terms.threat, Distortion)
+    # Under a threat, the forecast may also warn of a radius that is out of reach.
+    foresee = tell or terms.threat
     forecast = list(_forecast(job.certifier, points)) if foresee else []
     if not tell:
         return
     lines = [
         f"Certifying {left:,} input{'s' * (left > 1)} on {tried.device}, with seed {job.seed}."
     ]
-    # A quicker run is estimated from its first rows alone; see `Writer`.
-    if (each := tried.seconds_per_query * sum(one.n or 0 for one in terms.parts())) > _SLOW_INPUT:
-        whole = timedelta(0, round(left * each / executor.size()))
-        lines.append(f"Estimated time: about {whole}, if no input stops early.")
     if names := list(data.class_names.items()):
         lines.append(f"The labels are numbered {dict(names[:20])}.")
     print(*lines, *forecast, sep="\n", file=sys.stderr)
@@ -81,29 +71,21 @@ def _forecast(certifier: Certifier, points: list[NDArray[Any]]) -> Iterator[str]
 def _try_out(job: Job, sample: Mapping[int, Pair]) -> _Tryout:
     """An input that fails is left to be named in its turn."""
     h, terms = job.h, job.certifier.terms()
-    right, speed, classes = {}, 0.0, None
+    right, classes = {}, None
     for index, (x, label) in sample.items():
         try:
             sampler = Sampler(job.checked, terms.noise, x, (0, index), terms.backend, terms.threat)
             sampler.check()  # A dependence on the batch may show at few inputs.
-            speed, classes = speed or _seconds_per_query(job, sampler), sampler.classes
+            classes = sampler.classes
             votes = sampler.gather(terms.noise, 5 if x.size <= 10_000 else 1, "tryout", None)[0]
-            right[index] = h.task == CLASSIFICATION and int(np.argmax(votes)) == label
+            right[index] = isinstance(label, int) and int(np.argmax(votes)) == label
         except Exception as error:
             if ends_run(error):
                 name_input(error, f"input {index}")
                 raise
     where = backends.for_noise(terms.backend, terms.noise, h).name
     device = where if where == h.home else f"{h.home} (noise on {where})"
-    return _Tryout(device, right, speed, classes)
-
-
-def _seconds_per_query(job: Job, sampler: Sampler) -> float:
-    n = min(sampler.batch, 2**15)  # A batch that the user gives may be far above the budget.
-    sampler.gather(job.certifier.noise, n, "warm-up", None)
-    start = time.perf_counter()
-    sampler.gather(job.certifier.noise, n, "speed", None)
-    return (time.perf_counter() - start) / n
+    return _Tryout(device, right, classes)
 
 
 def _near_chance(right: int, count: int, chance: float) -> bool:

@@ -9,15 +9,17 @@ import numpy as np
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
 from rsframe.errors import DependentVotes, SmoothingWarning
+from rsframe.models.task import as_task
 from rsframe.numerics.arrays import input_digest
 from rsframe.runfile.file import RunFile
 from rsframe.runfile.layout import Record
 from rsframe.runfile.results import Run
-from rsframe.runfile.targets import truth_in
 from rsframe.runs.header import differences
 from rsframe.runs.job import Executor, Job
-from rsframe.runs.recounting import changed_rows, rows_to_ask
+from rsframe.runs.redrawing import is_of_another_model
 from rsframe.runs.settings import card, setting_differences
+
+_MOST_REDRAWN, _MOST_QUERIES = 5, 20_000
 
 
 def require_resumable(
@@ -35,8 +37,11 @@ def require_resumable(
         if not header["needs_batch_1"]:
             error.add_note("If the rows in the run file are this model's, do not rely on them.")
         raise
-    if not found and (changed := executor.call(changed_rows, rows_to_ask(file, earlier, data))):
-        found = [f"the model is another, since it votes otherwise at input {changed[0]}"]
+    # A model with no tensors is known only by its answers, and most surely by those at real inputs.
+    for row in () if found or header["weights"] else _closest_rows(file, earlier, data):
+        if executor.call(is_of_another_model, row, *data.pair(row["index"])):
+            found = [f"the model is another, since it votes otherwise at input {row['index']}"]
+            break
     if found:
         raise ValueError(
             f"{file.path} holds another run, and is left as it is: {'; '.join(found)}. Write to "
@@ -55,6 +60,16 @@ def require_resumable(
             SmoothingWarning,
             3,
         )
+
+
+def _closest_rows(file: RunFile, earlier: Run, data: Data) -> list[Record]:
+    """A few rows to certify again: those with the closest votes, which a change moves most."""
+    rows = [row for row in earlier.rows if row.index < len(data) and row.samples]
+    shares = {index: share.p_a for index, share in earlier.vote_shares.items()}
+    rows.sort(key=lambda row: shares.get(row.index, 1))
+    count = min(_MOST_REDRAWN, max(1, _MOST_QUERIES // (rows[0].samples or 1))) if rows else 0
+    indices = {row.index for row in rows[:count]}
+    return [row for row in file.rows(earlier) if row["index"] in indices]
 
 
 def _card(job: Job) -> str | None:
@@ -77,15 +92,15 @@ def data_fault(row: Record, data: Data, *, labels: bool = False) -> str | None:
         return f"the data has only {len(data):,} inputs"
     if "failure" in row:
         return None
-    (x, label), stored = data.pair(row["index"]), truth_in(row)
+    (x, label), stored = data.pair(row["index"]), as_task(data.task).target_in(row)
     size = {key: row[key] for key in ("dim", "shape") if key in row}
     if input_digest(x) != row["digest"]:
         return "its input is not the data's"
     if not size.items() <= {"dim": x.size, "shape": list(x.shape)}.items():
         return f"its size is {size}, but the data's shape is {x.shape}"
     if (labels or stored is not None) and not _same_truth(stored, label):
-        if np.ndim(stored) > 1:
-            return "its true mask is not the data's"
+        if np.size(stored) > 20 or np.ndim(stored) > 1:
+            return "its true mask or target is not the data's"
         return f"its label is {stored}, but the data's is {label}"
     return None
 

@@ -17,6 +17,7 @@ from rsframe.errors import DependentVotes, extra
 from rsframe.files import PathLike, locked
 from rsframe.loading.notes import trained_on
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.task import as_task
 from rsframe.numerics.validation import require_type, whole
 from rsframe.runfile.file import RunFile, Tally
 from rsframe.runfile.layout import Record, require_model
@@ -71,8 +72,9 @@ def run(
         worker_device: where workers put their copies of a torch model: `"cpu"`, `"cuda"` for a
             GPU each, `"cuda:N"`, `"mps"`, or `"auto"` for CUDA where there is one. By default, as
             it is here.
-        progress: whether to show the device, the expected time and a bar on standard error.
-        sources: what reports call the `model`, its `weights` and the `data`.
+        progress: whether to show the device, and a bar with the time left, on standard error.
+        sources: for the page and its command, the flags that name the `model`, its `weights` and
+            `weights_key`, the same of a `denoiser`, and the `data`.
     """
     data = as_data(pairs)
     wanted = data.choose(skip, max, start, sample)
@@ -108,7 +110,7 @@ def run(
                 classes = tally.header.get("classes")
                 require_suitable(data, h, certifier.noise, threat, classes)
                 prepare(executor, job, data, wanted, writer.left, progress)
-                stack.enter_context(writer.showing(progress, executor.size()))
+                stack.enter_context(writer.showing(progress))
                 items = _items(data, writer, executor.call(_machine), keep_going)
                 for record in executor.records(items):
                     writer.add(record)
@@ -123,7 +125,7 @@ def run(
 def _matched(
     certifier: Certifier, h: BaseClassifier, data: Data
 ) -> tuple[Certifier, BaseClassifier, Data]:
-    """The three with columns and classes matched by name, and the threat fitted to the data."""
+    """Match the data's columns and classes to the model's, and fit the threat to the data."""
     require_type("certifier", certifier, Certifier)
     require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
     h.task.require_certified_by(certifier, certifier.terms().task)
@@ -139,14 +141,13 @@ def _machine(job: Job) -> Record:
 
 
 def _items(data: Data, writer: Writer, settings: Record, keep_going: bool) -> Iterator[Item]:
-    """Those that can be read. The others go straight to the writer, as failures."""
+    """The inputs still to certify. One that cannot be read goes to the writer, as a failure."""
     tally = writer.tally
     read = [row.label for row in tally.rows.values() if row.digest]
     labelled = None not in read if read else data.labelled
     for index in writer.todo():
-        item = Item(
-            index, data.name_of(index), None, settings, keep_going or index in tally.failures
-        )
+        lenient = keep_going or index in tally.failures
+        item = Item(index, data.name_of(index), None, settings, lenient, as_task(data.task))
         try:
             pair = data.pair(index, tally.header.get("classes"))
             if (pair[1] is not None) != labelled:

@@ -20,7 +20,6 @@ from rsframe.models.checks import rounding_of
 from rsframe.models.classifier import BaseClassifier, within
 from rsframe.models.digest import tensor_digest
 from rsframe.models.fitted import fitted_digest
-from rsframe.models.task import CLASSIFICATION
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.validation import require
 from rsframe.runfile.layout import Record, require_model
@@ -142,6 +141,10 @@ def box_around(points: Sequence[NDArray[Any]], perturbation: Perturbation) -> Re
 
     The limits are rounded, so that they give away no one input's values, and take in the noise.
     """
+    host = backends.get_backend("numpy")
+    noisy = perturbation.noisy(host, points[0], (0,), "box", _TRIALS)
+    if noisy.shape[1:] != points[0].shape:  # The model takes queries, which are unlike the inputs.
+        points = list(noisy)
     first = points[0]
     by_column = first.ndim in (1, 2) and first.shape[-1] <= _MOST_COLUMNS
     columns = (-1, first.shape[-1] if by_column else 1)
@@ -154,7 +157,6 @@ def box_around(points: Sequence[NDArray[Any]], perturbation: Perturbation) -> Re
     low, high = np.ceil(low / step) * step, np.floor(high / step) * step
     moves = np.zeros_like(low)
     if perturbation.noise.additive:
-        noisy = perturbation.noisy(backends.get_backend("numpy"), first, (0,), "box", _TRIALS)
         moves = 2 * np.nan_to_num(np.abs(noisy - first)).reshape(columns).mean(axis=0)
     return {
         "shape": list(first.shape),
@@ -200,18 +202,19 @@ def _fingerprint_in(h: BaseClassifier, box: Record, description: Record) -> Reco
 def _answers(h: BaseClassifier, batch: NDArray[Any]) -> Record:
     """The label of each input; the first top scores; and the mean score of each class."""
 
-    def ask() -> tuple[NDArray[Any], float]:
+    def ask() -> tuple[NDArray[Any], NDArray[Any], float]:
         with h.session(0):
             size = 1 if h.stochastic else h.batch_size(batch[:2])
             parts = [batch[k : k + size].copy() for k in range(0, len(batch), size)]
             outputs = [h.task.checked(h.classify(h.convert(part)), len(part)) for part in parts]
-        h.task.require_votes(np.concatenate([on_host(h.task.votes(one)) for one in outputs]))
-        return np.concatenate([on_host(h.task.summary(one)) for one in outputs]), 3 * rounding_of(
-            h, outputs[0]
+        votes, summaries = (
+            np.concatenate([on_host(method(output)) for output in outputs])
+            for method in (h.task.votes, h.task.summary)
         )
+        h.task.require_votes(votes)
+        return summaries, votes, 3 * rounding_of(h, outputs[0])
 
-    values, rounding = ask()
-    labels = h.task.votes(values) if h.task == CLASSIFICATION else np.zeros(1, int)
+    values, labels, rounding = ask()
     # A random model repeats its answers if it draws from the generators that a session seeds, and
     # is asked one input at a time.
     if h.stochastic and not np.allclose(values, ask()[0], rounding / 10, 0):

@@ -8,7 +8,6 @@ from typing import Any
 
 from rsframe.certifiers.base import Certifier
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.task import CLASSIFICATION
 from rsframe.runfile.certificates import units_of
 from rsframe.runfile.layout import FORMAT, Record
 from rsframe.sampling import backends
@@ -35,7 +34,7 @@ def certifier_header(certifier: Certifier, shape: Shape) -> Record:
             **({"threat": threat, "units": units_of(threat, shape)} if threat else {}),
             "certifier": certifier,
             "certificate": terms.name,
-            **({} if terms.task == CLASSIFICATION else {"task": str(terms.task)}),
+            "task": str(terms.task),
             **({"claim": terms.claim} if terms.claim else {}),
             "norm": terms.norm,
             "alpha": terms.alpha,

@@ -10,7 +10,7 @@ import pickle
 import socket
 import warnings
 from collections.abc import Hashable, Mapping, Set
-from contextvars import ContextVar
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -18,9 +18,6 @@ import cloudpickle
 import torch
 
 from rsframe.specs.user_code import loose_modules
-
-# While a job is unpacked: for devices that it was on, those that take their place.
-_places: ContextVar[Mapping[str, str]] = ContextVar("places")
 
 
 class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -58,12 +55,15 @@ def packed(job: object) -> tuple[bytes, frozenset[str]]:
 
 
 def unpacked(content: bytes, places: Mapping[str, str]) -> Any:
-    """The job again. Tensors go straight to their new `places`, and take no room on the old."""
-    token = _places.set(places)
-    try:
-        return pickle.loads(content)
-    finally:
-        _places.reset(token)
+    """The job again. `places` maps each device that it was on to the device to use instead."""
+
+    class Unpacker(pickle.Unpickler):
+        def find_class(self, module: str, name: str) -> Any:
+            found = super().find_class(module, name)
+            # This module's functions make the tensors and devices, and need the new places.
+            return partial(found, places) if module == __name__ else found
+
+    return Unpacker(io.BytesIO(content)).load()
 
 
 def _saved(script: Any) -> bytes:
@@ -77,17 +77,17 @@ def _device_of(script: Any) -> str:
     return next((str(tensor.device) for tensor in tensors), "")
 
 
-def _script(content: bytes, device: str) -> Any:
+def _script(places: Mapping[str, str], content: bytes, device: str) -> Any:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        return torch.jit.load(io.BytesIO(content), _places.get().get(device))  # type: ignore[no-untyped-call]
+        return torch.jit.load(io.BytesIO(content), places.get(device))  # type: ignore[no-untyped-call]
 
 
-def _storage(content: bytes) -> Any:
-    return torch.load(io.BytesIO(content), dict(_places.get()), weights_only=False)
+def _storage(places: Mapping[str, str], content: bytes) -> Any:
+    return torch.load(io.BytesIO(content), dict(places), weights_only=False)
 
 
-def _device(name: str) -> torch.device:
-    return torch.device(_places.get().get(name, name))
+def _device(places: Mapping[str, str], name: str) -> torch.device:
+    return torch.device(places.get(name, name))
 
 
 def own_gpus() -> tuple[str, str | None]:

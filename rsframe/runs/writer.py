@@ -1,10 +1,7 @@
 """The results of a run as they come in: into the file, the tally and the progress bar."""
 
-import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 from typing import Any
 
 from rsframe.data.checks import representative
@@ -13,6 +10,8 @@ from rsframe.data.dataset import Data
 from rsframe.progress import progress_bar
 from rsframe.runfile.file import RunFile, Tally
 from rsframe.runfile.layout import Record
+
+_DEPENDENT = "the model's answer for an input changes with the rest of its batch, or at random"
 
 
 class Writer:
@@ -33,7 +32,6 @@ class Writer:
         }
         self._right = sum(row.correct for row in tally.rows.values())
         self._bar: Any = None
-        self._times, self._rows_to_time = list[float](), 0
         self.left = len(wanted) - len(tally.rows) + len(tally.failures)
         if file:
             file.mend()
@@ -44,10 +42,8 @@ class Writer:
         return (index for index in self._wanted if index not in rows or index in failures)
 
     @contextmanager
-    def showing(self, shown: bool, workers: int) -> Iterator[None]:
+    def showing(self, shown: bool) -> Iterator[None]:
         done = len(self._wanted) - self.left
-        self._times = [time.perf_counter()]
-        self._rows_to_time = min(self.left, 1 + 3 * workers) if shown else 0
         with progress_bar(shown, len(self._wanted), "input", done) as self._bar:
             yield
 
@@ -56,25 +52,14 @@ class Writer:
         if not ("failure" in record and index in self.tally.failures):
             self._append(record | self._plan)
             self._right += rows[index].correct
-        if rows[index].label is not None and "true_mask" not in record:
+        if record["label"] is not None:
             self._bar.set_postfix_str(f"accuracy {self._right / len(rows):.1%}", refresh=False)
         self._bar.update()
-        if len(self._times) <= self._rows_to_time:
-            self._times.append(time.perf_counter())
-            self._estimate()
-
-    def _estimate(self) -> None:
-        """The time of the whole run, solving and all. The first row also fills caches."""
-        start, first, *later = self._times
-        if len(later) + 1 == self._rows_to_time:
-            each = (later[-1] - first) / len(later) if later else 0
-            whole = timedelta(0, round(first - start + (self.left - 1) * each))
-            self._bar.write(f"Estimated time, from the first rows: about {whole}.", sys.stderr)
 
     def invalidate(self, error: Exception) -> None:
         """Note in the file that the rows before this error cannot be relied on either."""
         if self._file and self.tally.rows:
-            self._append({"invalid": str(error).partition(". ")[0]})
+            self._append({"invalid": _DEPENDENT})
             error.add_note(f"That holds for all rows of {self._file.path}, now marked as invalid.")
 
     def _append(self, record: Record) -> None:

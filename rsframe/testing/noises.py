@@ -38,7 +38,7 @@ def check_noise(
     with blamed_on(noise):
         checked_noise("noise", noise)
         if shape is not None:
-            dims = [noise.places(shape) if isinstance(noise, ReplacingNoise) else math.prod(shape)]
+            dims = [noise.draw_size(shape)]
         usable = [dim for dim in dims if _takes(noise, dim)]
         expect(usable, f"it refuses all of the dimensions {dims}; give dims=")
     for dim in usable:
@@ -52,7 +52,9 @@ def check_noise(
                     _check_alike(first, z, f"{backends[0]} and {name}")
             if isinstance(noise, ReplacingNoise):
                 check_places(noise, shape or (dim,), first, np.random.default_rng(seed))
-            elif not isinstance(noise, RadialNoise) or noise.law(dim).non_increasing:
+            elif noise.norms and (
+                not isinstance(noise, RadialNoise) or noise.law(dim).non_increasing
+            ):
                 _check_bound(noise, first, np.random.default_rng(seed))
 
 

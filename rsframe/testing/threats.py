@@ -32,7 +32,6 @@ def check_threat(
     default NumPy and torch, but for a distortion NumPy alone, which is all that certifying uses.
     Choose an `x` with fine detail, since a flat one hides the errors of interpolation.
     """
-    backends = backends or (BACKENDS[:1] if isinstance(threat, Distortion) else BACKENDS)
     with blamed_on(threat):
         checked_threat(threat)
         stored = rebuild(describe(threat), "threats", [type(threat)])
@@ -42,6 +41,8 @@ def check_threat(
         if isinstance(threat, Distortion):
             shifts = shifts.clip(-threat.limit, threat.limit)
             _check_enclosure(threat, point, sigma, rng)
+            backends = backends or BACKENDS[:1]
+        backends = backends or BACKENDS
         batch = point * rng.uniform(0.5, 1, size=(_ROWS, *point.shape))
 
         def applied(rows: Floats, by: Floats, name: str = backends[0]) -> Floats:
@@ -64,7 +65,7 @@ def check_threat(
         for how, other in variations.items():
             same = np.allclose(first, other, 0, 1e-5 * np.abs(first).max())
             expect(same, f"the result of apply changes {how}")
-        if threat.composes and not isinstance(threat, Distortion):
+        if threat.composes and threat.holds_noise:
             fault = composition_fault(threat, point, shifts)
             expect(not fault, fault or "")
         if isinstance(threat, Span):

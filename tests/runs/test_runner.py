@@ -102,11 +102,11 @@ def test_inputs_of_several_sizes_each_get_their_limit(capsys):
     assert re.search(r"\(4,\).* is 0\.55", shown) and re.search(r"\(16,\).* is 0\.27", shown)
 
 
-def test_the_device_the_time_the_limit_and_the_accuracy_are_shown(capsys):
+def test_the_device_the_limit_and_the_accuracy_are_shown(capsys):
     run(progress=True)
     shown = capsys.readouterr()
     assert not shown.out
-    for word in ("torch:cpu", "Estimated time", "can certify is 1.1", "accuracy 100.0%"):
+    for word in ("torch:cpu", "can certify is 1.1", "accuracy 100.0%"):
         assert word in shown.err
 
 

@@ -1,6 +1,6 @@
 """The abstract task, which owns all that depends on the kind of a model's outputs.
 
-Each of its five jobs has a file here. The tasks that rsframe ships are in `rsframe.tasks`, in
+Each of its six jobs has a file here. The tasks that rsframe ships are in `rsframe.tasks`, in
 folders with the same files.
 """
 
@@ -10,6 +10,7 @@ from typing import Any, Self
 from rsframe.models.task.answers import Answers
 from rsframe.models.task.outputs import Outputs
 from rsframe.models.task.results import Results
+from rsframe.models.task.rows import Rows
 from rsframe.models.task.targets import Targets
 from rsframe.models.task.training import Training
 from rsframe.numerics.validation import require
@@ -19,7 +20,7 @@ DEFAULT_TASK: Any = "classification"
 """The task of a model, a run file or a checkpoint that names none."""
 
 
-class Task(Outputs, Targets, Training, Results, Answers, str):
+class Task(Outputs, Targets, Training, Rows, Results, Answers, str):
     """What a model's outputs mean, from the reading of its targets to its figures in a report.
 
     A subclass sets `name`, `default_certifier` and `default_rule`, defines the abstract methods,

@@ -1,0 +1,76 @@
+"""Certify a stored row again, with the same seed, and see whether the model gives the same row.
+
+`verify --model` does that to catch edited counts, and resuming to catch another model.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rsframe.models.checks import rounding_of
+from rsframe.runfile.certificates import restored
+from rsframe.runfile.layout import Record
+from rsframe.runs.job import Job
+from rsframe.specs.description import classes_in
+
+_DEVIATIONS = 6  # Under other noise, the counts of one model lie this far apart once in 10⁸ times.
+
+
+def votes_differ(job: Job, stored: Record, again: Record) -> bool:
+    """Whether two rows of one input have counts that neither rounding nor chance explains."""
+    same_noise = stored.get("card") == again.get("card") and not job.h.stochastic
+    for first, second, total in _comparable_stages(stored, again):
+        # Under the same noise, rounding turns only the votes that are nearly tied.
+        allowed = 1 + total * rounding_of(job.h)
+        allowed += 0 if same_noise else _DEVIATIONS * math.sqrt(total / 2)
+        if any(abs(count - second.get(label, 0)) > allowed for label, count in first.items()):
+            return True
+    return False
+
+
+def _comparable_stages(stored: Record, again: Record) -> Iterator[tuple[Record, Record, int]]:
+    """The counts of each stage that both rows drew under the smoothing noise, and their total."""
+
+    def by_stage(row: Record) -> dict[tuple[str, int], Record]:
+        return {
+            (stage["stage"].removesuffix("/0"), total): stage["counts"]
+            for stage in row.get("votes") or ()
+            if stage["smoothing"]
+            if (total := int(sum(stage["counts"].values()) + stage.get("others", 0)))
+        }
+
+    first, second = by_stage(stored), by_stage(again)
+    return ((first[key], second[key], key[1]) for key in first.keys() & second.keys())
+
+
+def certifies_more(job: Job, row: Record, other: Record) -> bool:
+    """Whether `row` claims more than `other` bears out: another class, or a larger radius."""
+    # Another machine rounds otherwise, which turns a few tied votes and so moves a radius.
+    room = 1 + rounding_of(job.h)
+    if row["prediction"] != other["prediction"]:
+        return True
+    if float(row["radius"]) > float(other["radius"]) * room:
+        return True
+    return _finer_radius(job, row) > _finer_radius(job, other) * room
+
+
+def _finer_radius(job: Job, row: Record) -> float:
+    def recompute() -> Any:
+        evidence = restored(row["evidence"], classes_in(job.certifier))
+        return job.certifier.recompute(evidence, True)
+
+    return job.h.task.finer_radius(row, recompute)
+
+
+def is_of_another_model(job: Job, stored: Record, x: NDArray[Any], target: Any) -> bool:
+    """Whether the job's model, asked again, shows that it did not make this row."""
+    again = job.certified(stored["index"], x, target)
+    if stored.get("votes"):
+        return votes_differ(job, stored, again)
+    # With no votes to compare, only the very same noise gives results that must agree.
+    same_noise = stored.get("card") == again.get("card") and not job.h.stochastic
+    differs = partial(certifies_more, job)
+    return same_noise and (differs(stored, again) or differs(again, stored))
