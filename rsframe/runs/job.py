@@ -243,7 +243,7 @@ class Job:
         )
 
     def _clean_class(self, x: NDArray[Any], seed: tuple[int, int]) -> int | None:
-        """The base model's class with no noise. No certificate rests on it, so errors give `None`."""
+        """The base model's class with no noise; `None` on any error, as nothing rests on it."""
         with suppress(Exception):
             self.h.task.require_one_class("a class without noise")
             batch = self.certifier.noise.noiseless(get_backend(self.h.home).asarray(x[None].copy()))

@@ -5,7 +5,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
@@ -68,9 +67,11 @@ def _finer_radius(job: Job, row: Record) -> float:
 def is_of_another_model(job: Job, stored: Record, x: NDArray[Any], target: Any) -> bool:
     """Whether the job's model, asked again, shows that it did not make this row."""
     again = job.certified(stored["index"], x, target)
-    if stored.get("votes"):
+    if any(_comparable_stages(stored, again)):
         return votes_differ(job, stored, again)
-    # With no votes to compare, only the very same noise gives results that must agree.
-    same_noise = stored.get("card") == again.get("card") and not job.h.stochastic
-    differs = partial(certifies_more, job)
-    return same_noise and (differs(stored, again) or differs(again, stored))
+    # With no votes to compare, the results must agree if the noise is the very same. Votes that
+    # cannot be compared were planned by an earlier version, whose radii may be smaller.
+    if stored.get("card") != again.get("card") or job.h.stochastic:
+        return False
+    gained = not stored.get("votes") and certifies_more(job, again, stored)
+    return gained or certifies_more(job, stored, again)

@@ -17,6 +17,7 @@ from rsframe.runfile.results import Run
 from rsframe.runs.header import differences
 from rsframe.runs.job import Executor, Job
 from rsframe.runs.redrawing import is_of_another_model
+from rsframe.runs.same_model import same_tensors
 from rsframe.runs.settings import card, setting_differences
 
 _MOST_REDRAWN, _MOST_QUERIES = 5, 20_000
@@ -38,7 +39,8 @@ def require_resumable(
             error.add_note("If the rows in the run file are this model's, do not rely on them.")
         raise
     # A model with no tensors is known only by its answers, and most surely by those at real inputs.
-    for row in () if found or header["weights"] else _closest_rows(file, earlier, data):
+    known = found or executor.call(_has_tensors_of, header)
+    for row in () if known else _closest_rows(file, earlier, data):
         if executor.call(is_of_another_model, row, *data.pair(row["index"])):
             found = [f"the model is another, since it votes otherwise at input {row['index']}"]
             break
@@ -70,6 +72,10 @@ def _closest_rows(file: RunFile, earlier: Run, data: Data) -> list[Record]:
     count = min(_MOST_REDRAWN, max(1, _MOST_QUERIES // (rows[0].samples or 1))) if rows else 0
     indices = {row.index for row in rows[:count]}
     return [row for row in file.rows(earlier) if row["index"] in indices]
+
+
+def _has_tensors_of(job: Job, header: Record) -> bool:
+    return bool(same_tensors(header, job.h))
 
 
 def _card(job: Job) -> str | None:

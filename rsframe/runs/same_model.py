@@ -41,7 +41,7 @@ def require_model_of(run: Run, h: BaseClassifier) -> None:
     require_model(run.name, header := run.header)
     h = as_in_run(h, header)
     was, now = ({"classifier": _portable(one)} for one in (header["classifier"], model_settings(h)))
-    found, tensors = setting_differences(was, now), _same_tensors(header, h)
+    found, tensors = setting_differences(was, now), same_tensors(header, h)
     if h.task != run.task:
         found = [f"its task is {h.task}, and the run's {run.task}"]
     if not found and tensors is False:
@@ -68,7 +68,7 @@ def _portable(settings: Record) -> Record:
 def model_difference(header: Record, h: BaseClassifier, trial: Record) -> str | None:
     """A phrase if the model, whose `trial` was made as the header's was, is another."""
     before = header["trial"]
-    if _same_tensors(header, h) is False:
+    if same_tensors(header, h) is False:
         return _OTHER_WEIGHTS
     if not np.isclose(before["noise"], trial["noise"], 1e-6, 0):
         return "the noise draws other samples, so its code has changed"
@@ -78,8 +78,8 @@ def model_difference(header: Record, h: BaseClassifier, trial: Record) -> str | 
     return None if same else _OTHER_ANSWERS
 
 
-def _same_tensors(header: Record, h: BaseClassifier) -> bool | None:
-    """`None` if there is nothing to compare."""
+def same_tensors(header: Record, h: BaseClassifier) -> bool | None:
+    """Whether the model has the tensors of the header; `None` if there are none to compare."""
     suffix = header.get("weights_suffix", "")
     # The digest in an older file also took in whatever a classifier of the user's own held.
     own = all(type(one).__module__.startswith("rsframe.") for _, one in within(h))
