@@ -13,7 +13,7 @@ _ATTRIBUTE = "rsframe_card"
 
 
 class Card(NamedTuple):
-    """`size` is (height, width). `labels` are by class number, and may repeat."""
+    """What a model says of itself. `size` is (height, width); `labels` are by class number."""
 
     size: tuple[int, int] | None = None
     labels: Mapping[int, str] = {}
@@ -21,7 +21,7 @@ class Card(NamedTuple):
 
 
 def attach(module: Any, card: Card) -> None:
-    """As a plain dictionary, so that a pickle of the module needs no rsframe."""
+    """Keep the card on a torch module, as a plain dictionary that unpickles without rsframe."""
     vars(module)[_ATTRIBUTE] = card._asdict()
 
 
@@ -50,7 +50,7 @@ def frame_columns(h: BaseClassifier) -> tuple[str, ...] | None:
 
 
 def card_of(h: BaseClassifier) -> Card:
-    """Each entry is that of the first model within that has one."""
+    """The card of a classifier. Each field comes from the first model inside it that has a value."""
     cards = [attached(value) for _, one in within(h) for _, value in held_by(one)]
     cards += [Card(None, _estimator_labels(one), frame_columns(one)) for _, one in within(h)]
     fields = zip(*cards, Card(), strict=True)
@@ -58,7 +58,10 @@ def card_of(h: BaseClassifier) -> Card:
 
 
 def _estimator_labels(h: BaseClassifier) -> dict[int, str]:
-    """`predict` answers with the `classes_` themselves, and its siblings with a score for each."""
+    """The name of each class number, from the `classes_` of a scikit-learn estimator.
+
+    `predict` answers with those labels themselves, and `predict_proba` with a column for each.
+    """
     classes: Any = getattr(estimator_of(h), "classes_", None)
     if not isinstance(h, FunctionClassifier) or np.ndim(classes) != 1 or h.own_labels():
         return {}

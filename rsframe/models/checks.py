@@ -53,7 +53,7 @@ def checked_input(x: Array, *, integers: bool = False, missing: bool = False) ->
 
 
 def rounding_of(h: BaseClassifier, output: Array = None) -> float:
-    """The share of the largest scores by which rounding may move any."""
+    """How far rounding may move a score, as a share of the largest score."""
     settings = h.settings()
     shortcuts = str(settings.get("arithmetic"))
     if "16" in f"{getattr(output, 'dtype', '')} {settings.get('precision')}" or "bf16" in shortcuts:
@@ -62,10 +62,10 @@ def rounding_of(h: BaseClassifier, output: Array = None) -> float:
 
 
 def magnitudes(scores: NDArray[Any]) -> NDArray[Any]:
-    """For each score, the size of which its rounding error is a share: that of the largest.
+    """For each score, the size to which its rounding error is proportional: the largest score's.
 
-    A score that masks a class, such as -1e9, would hide any change in the others. So one that is
-    far larger than every row's two leading scores counts only for itself.
+    A score that masks a class, such as -1e9, would then hide any change in the other scores. So a
+    score far larger than every row's two leading scores sets the size for itself alone.
     """
     sizes = np.where(np.isfinite(scores), np.abs(scores), 0)
     leading = np.take_along_axis(sizes, np.argsort(scores, axis=-1)[..., -2:], -1).max()
@@ -73,7 +73,7 @@ def magnitudes(scores: NDArray[Any]) -> NDArray[Any]:
 
 
 class _Answers(NamedTuple):
-    """`values` are the task's summaries of the outputs."""
+    """A model's answers to some trial inputs. `values` are the task's summaries of the outputs."""
 
     values: NDArray[Any]
     votes: NDArray[Any]
@@ -188,7 +188,7 @@ class BatchCheck:
         return _Answers(values, backend.to_numpy(xp.concat(votes)), rounding, classes, form)
 
     def _feels_other_rows(self, first: _Answers, labels: NDArray[Any]) -> bool:
-        """Rows of one class are asked again, in other places and among other neighbours."""
+        """Whether rows of one class answer otherwise in a batch that holds only that class."""
         alike = np.flatnonzero(labels == np.bincount(labels).argmax())
         rows = np.resize(alike[::-1], 4 if first.values.ndim == 2 else len(labels) - 1)
         return first.differ(rows, self._ask(rows).values)
@@ -197,8 +197,8 @@ class BatchCheck:
         """Whether a very distant input in the batch changes the answers of the others.
 
         A quantiser that takes its range from the batch hardly tells noisy copies of one input from
-        each other, but this row ruins it. Labels show a change only if they are of several classes,
-        so a model that gives no scores is asked about inputs that lie further apart.
+        each other, but a distant row widens that range greatly. Labels show a change only if they
+        are of several classes, so a model that gives no scores gets inputs that lie further apart.
         """
         if self._size == 1:
             return False

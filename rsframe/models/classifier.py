@@ -71,7 +71,7 @@ class BaseClassifier(ABC):
         return {name: one for name, one in held_by(self) if isinstance(one, BaseClassifier)}
 
     def exposed(self) -> list["BaseClassifier"]:
-        """Those of `inner` that get the noisy input, and so should have been trained under it."""
+        """The inner classifiers that get the noisy input, and so should be trained under noise."""
         return list(self.inner().values())
 
     @contextmanager
@@ -101,11 +101,14 @@ class BaseClassifier(ABC):
         return all(one.takes_far_inputs() for one in self.inner().values())
 
     def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        """`count(range(n))`. A thread-safe model may add it up from parts cut at whole blocks."""
+        """The result of `count(range(n))`, which asks the model `n` queries and sums the votes.
+
+        A thread-safe model may count parts of the range side by side, cut at multiples of `block`.
+        """
         return count(range(n))
 
     def own_labels(self) -> tuple[str, ...] | None:
-        """What the model calls class 0, 1, …, if not by those numbers. Data is matched to them."""
+        """The model's names for class 0, 1, …, if it has any. Data is matched to these names."""
         found = {
             labels
             for _, one in within(self)
@@ -143,7 +146,7 @@ def held_by(h: BaseClassifier) -> Iterator[tuple[str, Any]]:
 def within(
     h: BaseClassifier, path: str = "", above: tuple[int, ...] = ()
 ) -> Iterator[tuple[str, BaseClassifier]]:
-    """The classifier and all those within it, each with the names that lead to it."""
+    """The classifier and every classifier inside it, each with its path, such as `h/denoiser`."""
     yield path, h
     for name, inner in h.inner().items():
         if id(inner) not in (*above, id(h)):
@@ -151,7 +154,7 @@ def within(
 
 
 def answer(h: BaseClassifier, batch: Array) -> Array:
-    """The classifier's labels, or its scores as floats, checked without reading them."""
+    """The classifier's labels, or its scores as floats. Only their shape and type are checked."""
     output = h.task.checked(h.classify(h.convert(batch)), len(batch))
     xp = array_namespace(output)
     whole_scores = output.ndim == 2 and not xp.isdtype(output.dtype, "real floating")

@@ -9,9 +9,9 @@ from rsframe.numerics.arrays import on_host
 
 
 def tensor_digest(model: Any, suffix: str = "") -> str | None:
-    """That of a classifier or a torch module; `None` if it has no tensors, as a function has not.
+    """The digest of a classifier or a torch module; `None` if it has no tensors, as a function.
 
-    `suffix` is text to take in after them.
+    `suffix` is text that goes into the digest after the tensors.
     """
     held = [model]
     if isinstance(model, BaseClassifier):

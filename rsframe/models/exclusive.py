@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 _turn = threading.Lock()
-# Whoever waits for the turn holds this one. A thread that gives the turn up and wants it again at
-# once, as training does at each step, then has to queue behind the thread that waited.
+# A thread that waits for the turn holds this lock. A thread that gives the turn up and wants it
+# again at once, as training does at each step, then has to queue behind the waiting thread.
 _queue = threading.Lock()
 # A context variable and not a reentrant lock, so that a stage can hand its turn to its own threads.
 _held = ContextVar("held", default=False)

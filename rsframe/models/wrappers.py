@@ -31,7 +31,7 @@ class Wrapper(BaseClassifier):
 
     @property
     def task(self) -> Task:  # type: ignore[override]
-        """That of the last classifier within, which gives the outputs."""
+        """The task of the last inner classifier, which gives the outputs."""
         return [self._first(), *self.inner().values()][-1].task
 
     @property
@@ -42,7 +42,7 @@ class Wrapper(BaseClassifier):
         return batch
 
     def settings(self) -> dict[str, Any]:
-        """Those of the first classifier within, and under their names those of any others."""
+        """The first inner classifier's settings, and each other's settings under its name."""
         _, *others = self.inner().items()
         return self._first().settings() | {name: inner.settings() for name, inner in others}
 
@@ -54,7 +54,7 @@ class Wrapper(BaseClassifier):
             yield
 
     def batch_size(self, example: Array) -> int:
-        """The least that any classifier within asks for. Override it if they take another shape."""
+        """The smallest batch that an inner classifier asks for. Override it for other shapes."""
         return min(inner.batch_size(example) for inner in self.inner().values())
 
     @staticmethod

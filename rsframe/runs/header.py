@@ -28,9 +28,9 @@ _MOST_TRIED = 20
 def new_header(
     executor: Executor, data: Data, wanted: Choice, sources: Mapping[str, str]
 ) -> Record:
-    """The header, whose trial is made at the first input that allows it.
+    """The header of a new run. The model is tried at the first input on which it works.
 
-    If many inputs fail in a row, the fault is not theirs: no input is blamed, and nothing written.
+    If the first twenty inputs all fail, the model is at fault, and its first error is raised.
     """
     errors = []
     for index in wanted[:_MOST_TRIED]:
@@ -54,7 +54,7 @@ def new_header(
 
 
 def _header_at(job: Job, x: NDArray[Any]) -> Record:
-    """All of a header that the job decides."""
+    """The part of a header that comes from the certifier and the model, tried at `x`."""
     certifier, h, terms = job.certifier, job.h, job.certifier.terms()
     certifier.check_dimension(Perturbation(terms.noise, terms.threat, x.shape).dim)
     sampler = Sampler(job.checked, terms.noise, x, 0, terms.backend, terms.threat)

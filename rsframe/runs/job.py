@@ -59,7 +59,7 @@ class Item(NamedTuple):
     task: Task
 
     def failure(self, error: Exception) -> Record:
-        """The row of an input that could not be read or certified; or, by default, the error."""
+        """The row of an input that failed with this error. Without `keep_going`, it is raised."""
         if ends_run(error) or not self.keep_going:
             name_input(error, self.name)
             if not ends_run(error):
@@ -75,13 +75,11 @@ class Item(NamedTuple):
 
 
 class Executor(Protocol):
-    """A job, here or on a cluster of `size` workers. `records` may come in any order."""
+    """Runs a job, in this process or on a cluster. `records` may come in any order."""
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result: ...
 
     def records(self, items: Iterable[Item]) -> Iterator[Record]: ...
-
-    def size(self) -> int: ...
 
 
 @attrs.frozen
@@ -103,9 +101,6 @@ class Job:
     def __attrs_post_init__(self) -> None:
         if self.only_correct and not all(terms.n0 for terms in self.certifier.terms().parts()):
             raise self._cannot_skip()
-
-    def size(self) -> int:
-        return 1
 
     def call(self, function: Callable[..., Result], *arguments: Any) -> Result:
         """`function(job, *arguments)`, where the model is."""

@@ -21,7 +21,7 @@ _FEWEST_FOR_ACCURACY = 8
 
 
 class _Tryout(NamedTuple):
-    """`right` says, for each input at which the model answered, whether it did so rightly."""
+    """What a few queries showed. `right` says by index whether the model's class was right."""
 
     device: str
     right: dict[int, bool]
@@ -69,7 +69,7 @@ def _forecast(certifier: Certifier, points: list[NDArray[Any]]) -> Iterator[str]
 
 
 def _try_out(job: Job, sample: Mapping[int, Pair]) -> _Tryout:
-    """An input that fails is left to be named in its turn."""
+    """Check the model at each input. An input that fails here is reported when its turn comes."""
     h, terms = job.h, job.certifier.terms()
     right, classes = {}, None
     for index, (x, label) in sample.items():

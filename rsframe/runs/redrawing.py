@@ -20,7 +20,7 @@ _DEVIATIONS = 6  # Under other noise, the counts of one model lie this far apart
 
 def votes_differ(job: Job, stored: Record, again: Record) -> bool:
     """Whether two rows of one input have counts that neither rounding nor chance explains."""
-    same_noise = stored.get("card") == again.get("card") and not job.h.stochastic
+    same_noise = _same_noise(job, stored, again)
     for first, second, total in _comparable_stages(stored, again):
         # Under the same noise, rounding turns only the votes that are nearly tied.
         allowed = 1 + total * rounding_of(job.h)
@@ -28,6 +28,12 @@ def votes_differ(job: Job, stored: Record, again: Record) -> bool:
         if any(abs(count - second.get(label, 0)) > allowed for label, count in first.items()):
             return True
     return False
+
+
+def _same_noise(job: Job, stored: Record, again: Record) -> bool:
+    """Whether the seed gave both rows the very same queries, and the model repeats its answers."""
+    whole = "votes" in stored and not any("others" in stage for stage in stored["votes"])
+    return whole and stored.get("card") == again.get("card") and not job.h.stochastic
 
 
 def _comparable_stages(stored: Record, again: Record) -> Iterator[tuple[Record, Record, int]]:
@@ -69,9 +75,6 @@ def is_of_another_model(job: Job, stored: Record, x: NDArray[Any], target: Any) 
     again = job.certified(stored["index"], x, target)
     if any(_comparable_stages(stored, again)):
         return votes_differ(job, stored, again)
-    # With no votes to compare, the results must agree if the noise is the very same. Votes that
-    # cannot be compared were planned by an earlier version, whose radii may be smaller.
-    if stored.get("card") != again.get("card") or job.h.stochastic:
-        return False
-    gained = not stored.get("votes") and certifies_more(job, again, stored)
-    return gained or certifies_more(job, stored, again)
+    if _same_noise(job, stored, again):
+        return certifies_more(job, again, stored) or certifies_more(job, stored, again)
+    return len({stored["prediction"], again["prediction"]} - {None}) > 1

@@ -20,7 +20,7 @@ from rsframe.runs.redrawing import is_of_another_model
 from rsframe.runs.same_model import same_tensors
 from rsframe.runs.settings import card, setting_differences
 
-_MOST_REDRAWN, _MOST_QUERIES = 5, 20_000
+_MOST_REDRAWN, _MOST_QUERIES = 5, 50_000
 
 
 def require_resumable(
@@ -39,7 +39,7 @@ def require_resumable(
             error.add_note("If the rows in the run file are this model's, do not rely on them.")
         raise
     # A model with no tensors is known only by its answers, and most surely by those at real inputs.
-    known = found or executor.call(_has_tensors_of, header)
+    known = bool(found) or executor.call(_has_tensors_of, header)
     for row in () if known else _closest_rows(file, earlier, data):
         if executor.call(is_of_another_model, row, *data.pair(row["index"])):
             found = [f"the model is another, since it votes otherwise at input {row['index']}"]

@@ -60,13 +60,13 @@ def require_model_of(run: Run, h: BaseClassifier) -> None:
 
 
 def _portable(settings: Record) -> Record:
-    """Without `arithmetic`, which is the device's."""
+    """The model's settings without `arithmetic`, which depends on the device."""
     kept = {key: value for key, value in settings.items() if key != "arithmetic"}
     return {key: _portable(one) if isinstance(one, dict) else one for key, one in kept.items()}
 
 
 def model_difference(header: Record, h: BaseClassifier, trial: Record) -> str | None:
-    """A phrase if the model, whose `trial` was made as the header's was, is another."""
+    """Why this is not the header's model; `None` if it is. `trial` was made at the same input."""
     before = header["trial"]
     if same_tensors(header, h) is False:
         return _OTHER_WEIGHTS
@@ -139,7 +139,7 @@ def trial_of(h: BaseClassifier, perturbation: Perturbation, x: NDArray[Any]) -> 
 def box_around(points: Sequence[NDArray[Any]], perturbation: Perturbation) -> Record:
     """Where a fingerprint's inputs lie: in the range of each column, or in that of all values.
 
-    The limits are rounded, so that they give away no one input's values, and take in the noise.
+    The limits are rounded, so that they reveal no single input's values, and widened by the noise.
     """
     host = backends.get_backend("numpy")
     noisy = perturbation.noisy(host, points[0], (0,), "box", _TRIALS)

@@ -67,7 +67,7 @@ def machine(certifier: Certifier, h: BaseClassifier) -> Record:
 
 
 def card(certifier: Certifier, h: BaseClassifier) -> Record:
-    """The key `card` of a header or a row, if the noise depends on the model of a device."""
+    """The model of the GPU that draws the noise, if any, under the run file's key for it."""
     cards = dict.fromkeys(one.card for one in _backends(certifier, h) if one.card)
     return {"card": " and ".join(cards)} if cards else {}
 

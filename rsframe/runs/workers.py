@@ -91,7 +91,7 @@ def _device(places: Mapping[str, str], name: str) -> torch.device:
 
 
 def own_gpus() -> tuple[str, str | None]:
-    """Workers that give the same answer share their GPUs, and count them alike."""
+    """This worker's host and visible GPUs. Workers with the same result share those GPUs."""
     return socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")
 
 
@@ -119,8 +119,8 @@ class WorkerNumbers:
 def device_for(wanted: str | None, gpus: Set[str], number: int) -> str | None:
     """Where the worker with that number puts a model; `None` to leave it as it came.
 
-    `gpus` are those that the model was on. The first is where `.cuda()` puts any model, and so
-    counts as no choice.
+    `gpus` are the GPUs that the model was on. `.cuda()` puts any model on `cuda:0`, so that GPU is
+    not taken as the user's choice.
     """
     if wanted is None and len(gpus) == 1:
         wanted = "cuda" if "cuda:0" in gpus else min(gpus)

@@ -37,7 +37,7 @@ class Writer:
             file.mend()
 
     def todo(self) -> Iterator[int]:
-        """The `left` inputs that have no row yet, or that failed."""
+        """The indices of the inputs that have no row yet, or that failed."""
         rows, failures = self.tally.rows, self.tally.failures
         return (index for index in self._wanted if index not in rows or index in failures)
 

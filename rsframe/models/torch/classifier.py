@@ -117,7 +117,7 @@ class TorchClassifier(BaseClassifier):
         return tensor.to(device, dtype, memory_format=plan.layout)
 
     def _takes_integers(self, batch: torch.Tensor, floats: torch.dtype) -> bool:
-        """It takes them as token ids, unless it fails on them and runs on the same as `floats`."""
+        """Whether to pass integers on as token ids. Not if the model runs only on `floats`."""
         for dtype in () if self._integers else (torch.int64, floats):
             with suppress(Exception), in_mode(self.model, training=False), torch.no_grad():
                 self.model(batch[:2].to(dtype, copy=True))
@@ -193,7 +193,7 @@ class TorchClassifier(BaseClassifier):
         if key not in self._plans:
             self._plans[key] = self._survey(self.convert(example))
         if self.engine != "torch":
-            # This is asked at each check, and so catches changes to the model that leave no mark.
+            # Every check of the model calls this, and so notices an export that has gone stale.
             example = self.convert(example)
             if not self._engine(example).agrees(example[:1]):
                 self._engines.clear()

@@ -1,6 +1,6 @@
 """Changes to a model or to torch that last for one block, and are then undone.
 
-Each takes its turn, so that no other thread samples while a change is made or undone.
+Each holds the process's lock, so that no other thread samples while a change is made or undone.
 """
 
 import os
@@ -40,7 +40,7 @@ class Generators:
 
 
 class _AppleGenerator:
-    """torch reaches this one through functions alone."""
+    """The generator of Apple's GPU, which torch offers only through functions."""
 
     get_state = staticmethod(torch.mps.get_rng_state)
     set_state = staticmethod(torch.mps.set_rng_state)
@@ -48,7 +48,7 @@ class _AppleGenerator:
 
 
 def _global_generators(device: torch.device) -> list[Any]:
-    """The CPU's, and that of the device."""
+    """The CPU's global generator, and the device's."""
     if device.type == "cuda":
         torch.cuda.init()  # type: ignore[no-untyped-call]
         return [torch.default_generator, torch.cuda.default_generators[device.index]]
