@@ -51,6 +51,7 @@ from rsframe.sampling.votes import count_votes
 from rsframe.smoothing.axial import AxialBoundary, AxialPrior
 from rsframe.smoothing.backend import Backend, Stream
 from rsframe.smoothing.boundary import Boundary, Direction
+from rsframe.smoothing.change import Change
 from rsframe.smoothing.derived_noise import Truncated
 from rsframe.smoothing.noise import Noise, RadialNoise
 from rsframe.smoothing.prior import Member, PriorFamily, Ranges
@@ -88,6 +89,7 @@ __all__ = [
     "Boundary",
     "Certificate",
     "Certifier",
+    "Change",
     "ChannelsLast",
     "ClassChange",
     "Comparison",

@@ -19,8 +19,8 @@ _PIXEL_SLACK = 1e-6  # How far rounding, as in resizing, may have taken a pixel 
 _CHUNK = 2**14  # The numbers that are enclosed at a time, so that they stay in the cache.
 
 
-class _Change(NamedTuple):
-    """The largest amount that a change takes, and how an amount is written."""
+class _Amount(NamedTuple):
+    """The largest amount that a change takes, and the unit in which an amount is written."""
 
     largest: float
     unit: str = ""
@@ -29,19 +29,22 @@ class _Change(NamedTuple):
         return float(f"{100 * amount:.12g}") if self.unit == "%" else amount
 
 
-_FACTOR = _Change(0.99, "%")  # It keeps 1 + t positive.
+_FACTOR = _Amount(0.99, "%")  # Below 1, so that the factor 1 + t stays positive.
 _CHANGES = {
-    "rotation": _Change(180, "°"),
+    "rotation": _Amount(180, "°"),
     "zoom": _FACTOR,
-    "shear": _Change(80, "°"),
-    "shift": _Change(256, " pixels"),
-    "blur": _Change(16, " pixels"),
+    "shear": _Amount(80, "°"),
+    "shift": _Amount(256, " pixels"),
+    "blur": _Amount(16, " pixels"),
     "brightness": _FACTOR,
-    "offset": _Change(1),
+    "offset": _Amount(1),
     "contrast": _FACTOR,
     "gamma": _FACTOR,
 }
-_PHRASES = {"shift": "shift up to ±{} pixels along each axis", "blur": "blur up to {} pixels"}
+_IN_PIXELS = {
+    "shift": rs.Change("shift", "shift up to ±{} pixels along each axis", brief="±{} px"),
+    "blur": rs.Change("blur", "blur up to {} pixels", brief="{} px"),
+}
 
 
 def _size(value: Any, field: "attrs.Attribute[Any]") -> float:
@@ -59,10 +62,10 @@ def _size_field() -> Any:
 class Camera(rs.Distortion):
     """Real changes of a picture in [0, 1], alone or together, as it is or rounded to 8 bits.
 
-    That is to the nearest level, once, at the end. Truncation is not covered.
+    The rounding is to the nearest level, once, at the end. Truncation is not covered.
 
-    Each argument is the size of that change, both ways, at radius 1. Those above 0 are the
-    parameters, in this order. Below, t is a parameter times its size.
+    Each argument is the size of that change, both ways, at radius 1. The changes with a size
+    above 0 are the parameters, in this order. Below, t is a parameter times its size.
 
     Args:
         rotation: t degrees anticlockwise. This and the next three are one bilinear warp about the
@@ -95,7 +98,7 @@ class Camera(rs.Distortion):
             )
 
     def _sizes(self) -> dict[str, float]:
-        """By change, for those that it makes."""
+        """The size of each change that is switched on."""
         return {change: size for change in _CHANGES if (size := getattr(self, change))}
 
     def _parameters(self) -> list[tuple[str, str]]:
@@ -135,11 +138,7 @@ class Camera(rs.Distortion):
         return f"multiples of {' with '.join(sizes)}"
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
-        return {
-            _PHRASES.get(name, f"{name} up to ±{{}}{change.unit}"): change.shown(size)
-            for name, change in _CHANGES.items()
-            if (size := getattr(self, name))
-        }
+        return {_change(name): _CHANGES[name].shown(size) for name, size in self._sizes().items()}
 
     def in_words(self, parameters: Sequence[float]) -> str:
         words = []
@@ -174,12 +173,17 @@ class Camera(rs.Distortion):
         return below.reshape(len(low), *x.shape), above.reshape(len(low), *x.shape)
 
 
+def _change(name: str) -> rs.Change:
+    size = "±{}" + _CHANGES[name].unit
+    return _IN_PIXELS.get(name) or rs.Change(name, f"{name} up to {size}", brief=size)
+
+
 def _written(change: str, amount: float, form: str) -> str:
     return f"{_CHANGES[change].shown(amount):{form}}{_CHANGES[change].unit}"
 
 
 def _pictures(x: Array) -> Array:
-    """Clipping and 8 bits mean nothing for pixels on another scale, so those are refused."""
+    """Refuse pixels outside [0, 1], since clipping and rounding to 8 bits assume that scale."""
     xp = array_namespace(x)
     if not xp.all((x >= -_PIXEL_SLACK) & (x <= 1 + _PIXEL_SLACK)):
         raise ValueError(

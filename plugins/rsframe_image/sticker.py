@@ -22,7 +22,7 @@ _MOST_CLASSES = 2**17
 class Sticker(rs.Threat):
     """Any change within neighbouring columns, which a radius counts. `StickerNC` certifies it.
 
-    It lies within the input, and does not wrap around from the last column to the first.
+    The sticker lies within the input, and does not wrap around from the last column to the first.
     """
 
     name = "one sticker or replaced stretch"
@@ -37,9 +37,10 @@ class Sticker(rs.Threat):
         return batch + shifts.reshape(batch.shape)
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
+        name, anything = "one sticker of width", "any height and content"
         if len(shape) == 1:
-            return {"one stretch of length up to {}, anywhere and of any content": 1}
-        return {"one sticker of width up to {}, anywhere and of any height and content": 1}
+            name, anything = "one stretch of length", "any content"
+        return {rs.Change(name, f"{name} up to {{}}, anywhere and of {anything}"): 1}
 
     def check(self, noise: rs.Noise, norm: float) -> None:
         # A subclass might show the model other columns than the bound assumes.
@@ -48,9 +49,9 @@ class Sticker(rs.Threat):
 
 
 def bands_met(columns: int, width: int, side: int) -> tuple[NDArray[np.int64], int]:
-    """The bands that a sticker meets: the first for each of its places, and their number.
+    """The bands that a sticker meets: the first band at each place, and how many it meets.
 
-    They follow one another. Numbers below 0 count from the end, for the bands that wrap around.
+    The bands are consecutive. Numbers below 0 count from the end, for the bands that wrap around.
     """
     count = min(columns, side + width - 1) if side else 0
     return np.arange(columns - side + 1) - (width - 1), count
@@ -103,18 +104,18 @@ class _WorstSticker(rs.Curve):
 
     @cached_property
     def _classes(self) -> NDArray[np.int64]:
-        """The class itself, and then its rivals. Of those with no vote, the lowest is the worst."""
+        """The class, then its rivals. Of the classes with no vote, only the lowest can matter."""
         label = self.seen.label
         return np.array([label, *{0, 1, *self.seen.votes} - {label, NO_VOTE}])
 
     @cached_property
     def _running(self) -> NDArray[np.int32]:
-        """The votes for each of those among the first k bands, going round twice."""
+        """The votes for each of `_classes` among the first k bands, going round twice."""
         votes = np.array([NO_VOTE, *self.seen.votes * 2])
         return np.cumsum(votes[:, None] == self._classes, axis=0, dtype=np.int32)
 
     def _left(self, eps: float) -> tuple[NDArray[np.int32], int]:
-        """The votes by place and class of the bands that are not met, and the number that are."""
+        """The votes that a sticker leaves, by its place and by class; and the bands it meets."""
         columns, running = self.seen.dim, self._running
         first, count = bands_met(columns, self.width, math.floor(min(eps, columns)))
         first %= columns
@@ -132,7 +133,7 @@ class _WorstSticker(rs.Curve):
         return int(self._leads(eps).min()) / self.seen.dim
 
     def radius(self) -> float:
-        """The widest sticker that the class withstands. A wider one meets all the same bands."""
+        """The widest sticker that the class withstands. Leads only fall as a sticker widens."""
         needed = self._classes[1:] < self._classes[0]
         sides = range(1, self.seen.dim + 1)
         return bisect.bisect(sides, False, key=lambda side: bool(any(self._leads(side) < needed)))
@@ -146,7 +147,7 @@ class StickerNC(rs.Certifier):
     """Asks every band once, and certifies the largest side of a square sticker, with no risk.
 
     The class holds for that side itself, at any place and with any content, and for a sticker of
-    that width and any height. Of a signal or a row of tokens, it is the length of one stretch.
+    that width and any height. For a signal or a row of tokens, the radius is a stretch's length.
     """
 
     noise: Bands

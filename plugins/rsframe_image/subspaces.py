@@ -20,8 +20,13 @@ def _require_whole(name: str, value: object, least: int) -> None:
     require(whole, name, f"be a whole number of at least {least}", value)
 
 
+def _offset(whose: str) -> rs.Change:
+    name = f"{whose} offset"
+    return rs.Change(name, name + " of up to ±{}, the same for all pixels, unclipped")
+
+
 class _Light(rs.Span):
-    """Light that is added as it is, so that pixels may leave [0, 1]. A real picture's do not."""
+    """Light that is added without clipping, so pixels may leave [0, 1], unlike in a real photo."""
 
     @property
     def name(self) -> str:
@@ -36,8 +41,7 @@ class Brightness(_Light):
         return np.ones((1, *image_shape(shape)))
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
-        phrase = "one offset of up to ±{}, the same for all pixels, unclipped"
-        return {phrase: math.prod(shape) ** -0.5}
+        return {_offset("one"): math.prod(shape) ** -0.5}
 
 
 @attrs.frozen
@@ -50,10 +54,9 @@ class ColorCast(_Light):
         return np.repeat(np.eye(channels), height * width, axis=1)
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
-        phrase = "offset of up to ±{}, the same for all pixels, unclipped"
         return {
-            f"a single channel's {phrase}": math.prod(shape[-2:]) ** -0.5,
-            f"all channels' common {phrase}": math.prod(shape) ** -0.5,
+            _offset("a single channel's"): math.prod(shape[-2:]) ** -0.5,
+            _offset("all channels' common"): math.prod(shape) ** -0.5,
         }
 
 
@@ -85,8 +88,9 @@ class Lighting(_Light):
         return np.repeat(np.array(planes)[:, None], channels, axis=1)
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
-        phrase = "a mix of those waves of up to {} in root mean square over the pixels, unclipped"
-        return {phrase: math.prod(shape) ** -0.5}
+        name = "a mix of those waves"
+        phrase = name + " of up to {} in root mean square over the pixels, unclipped"
+        return {rs.Change(name, phrase): math.prod(shape) ** -0.5}
 
 
 @attrs.frozen

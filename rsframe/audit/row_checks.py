@@ -19,9 +19,10 @@ from rsframe.models.task import as_task
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require
-from rsframe.runfile.certificates import restored, units_of
+from rsframe.runfile.certificates import restored
 from rsframe.runfile.layout import DAMAGE, Record, cause_of
 from rsframe.runfile.results import Run
+from rsframe.runfile.units import require_true_units
 from rsframe.runs.job import members
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.streams import Seed
@@ -102,13 +103,7 @@ def _dimension(record: Record, header: Record, terms: Terms) -> int:
     require(found == size, "shape", f"have the size {size}", shape)
     if threat is None:
         return Perturbation(terms.noise, None, shape).dim
-    own, stated = units_of(threat, shape), header["units"]
-    sizes = [list(one["per_unit"].values()) for one in (stated, own)]
-    words = [one | {"per_unit": list(one["per_unit"])} for one in (stated, own)]
-    true = words[0] == words[1] and all(
-        said <= size * (1 + 1e-9) for said, size in zip(*sizes, strict=True)
-    )
-    require(true, "the header's units", f"be the threat's {own}", stated)
+    require_true_units(header, threat, shape)
     return Perturbation(terms.noise, threat, shape).dim
 
 

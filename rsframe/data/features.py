@@ -1,4 +1,4 @@
-"""The threat to chosen features of a table. It leaves the others, such as text, as they are."""
+"""The threat to chosen features of a table. Other features, such as text, stay as they are."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,6 +16,7 @@ from rsframe.data.frames import places_of
 from rsframe.data.in_memory import as_data
 from rsframe.numerics.arrays import Array, Floats, constant, on_host
 from rsframe.numerics.validation import positive_number, require, whole
+from rsframe.smoothing.change import Change
 from rsframe.smoothing.threat import Shape, Threat
 
 _MOST_NAMED = 50
@@ -52,7 +53,7 @@ class Features(Threat):
         scale: what a shift of 1 does to a feature: one number; one for each feature of the input,
             or for each of `only`; or `"std"` for each feature's standard deviation in the data.
         only: the features that may change, by place or by name. By default, all.
-        names: those of all the input's features.
+        names: the names of all the input's features.
 
     `run` and `train` take the names and the deviations from their data. Elsewhere, call `fitted`,
     or `load_threat` on the run file: deployment must use the scales that were certified.
@@ -70,11 +71,12 @@ class Features(Threat):
         if self.only is None:
             return "all features"
         more = f" and {len(self.only) - 4} more" if len(self.only) > 4 else ""
-        return f"the features {', '.join(map(str, self.only[:4]))}{more}"
+        chosen = _spelt_as(map(str, self.only[:4]), self.names or ())
+        return f"the features {', '.join(chosen)}{more}"
 
     def fitted(self, data: Any) -> Self:
         data = as_data(data)
-        found = self.named(data.columns)
+        found = self if self.names else self.named(data.columns)
         if not found.names and any(isinstance(one, str) for one in self.only or ()):
             raise ValueError("this data has no names for its columns, so choose features by place")
         if self.scale != "std":
@@ -83,7 +85,7 @@ class Features(Threat):
         count, mean, squares = 0, 0.0, np.zeros(1)
         for index in range(len(data)):  # Welford's running sums, which need no copy of the data.
             x = on_host(data.unchecked_input(index)).astype(float).ravel()
-            if np.all(np.isfinite(x[found.places(x.size)])):  # Others are named in their turn.
+            if np.all(np.isfinite(x[found.places(x.size)])):  # The run reports any other row.
                 count, step = count + 1, x - mean
                 mean = mean + step / count
                 squares = squares + step * (x - mean)
@@ -92,14 +94,17 @@ class Features(Threat):
         return attrs.evolve(found, scale=[float(f"{one:.6g}") for one in spread])
 
     def named(self, columns: Sequence[str] | None) -> Self:
-        """With these names, unless it has its own. Run files have them in lower case."""
-        if self.names or not columns:
+        """The threat with the names of these columns.
+
+        A threat that has names keeps them, but gains the capitals that it may have been stored
+        without.
+        """
+        if not columns:
             return self
-        lower = [name.lower() for name in columns]
-        return attrs.evolve(self, names=lower if len({*lower}) == len({*columns}) else columns)
+        return attrs.evolve(self, names=_spelt_as(self.names or columns, columns))
 
     def places(self, size: int) -> NDArray[np.int64]:
-        """Of the features that may change, in a flattened input of that size."""
+        """The places of the features that may change, in a flattened input of that size."""
         return _places(self, size)
 
     def reordered(self, columns: Sequence[str]) -> Self:
@@ -115,7 +120,11 @@ class Features(Threat):
             scale = tuple(scale[k] for k in kept)
         elif isinstance(scale, tuple) and len(scale) == len(chosen):
             scale = tuple(dict(zip(chosen, scale, strict=True)).get(k, 1.0) for k in kept)
-        only = self.only and [names[k] for k in kept if k in chosen]
+        # Look-ups ignore case. Stored runs and checkpoints have `only` in lower case, and resuming
+        # compares it.
+        lower = [name.lower() for name in names]
+        keys = lower if len({*lower}) == len({*names}) else names
+        only = self.only and [keys[k] for k in kept if k in chosen]
         return attrs.evolve(self, scale=scale, only=only, names=[names[k] for k in kept])
 
     def dimension(self, shape: Shape) -> int:
@@ -130,8 +139,16 @@ class Features(Threat):
     def per_unit(self, shape: Shape) -> Mapping[str, float]:
         places, scales = _resolved(self, math.prod(shape))
         if len(places) > _MOST_NAMED:
-            return {"any one feature up to ±{}": float(scales.min())}
-        return {_called(self, k): float(one) for k, one in zip(places, scales, strict=True)}
+            change = Change("any one feature", "any one feature up to ±{}", brief="±{}")
+            return {change: float(scales.min())}
+        changes = (Change(_called(self, place), brief="±{}") for place in places)
+        return dict(zip(changes, map(float, scales), strict=True))
+
+
+def _spelt_as(names: Iterable[str], columns: Sequence[str]) -> list[str]:
+    """The names, with the capitals of any column that they are the lower case of."""
+    spelt = {column.lower(): column for column in columns} | {column: column for column in columns}
+    return [spelt.get(name, name) for name in names]
 
 
 def _called(threat: Features, place: int) -> str:

@@ -1,10 +1,8 @@
 """The result of every certifier."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, Self
 
 import attrs
@@ -15,41 +13,25 @@ from rsframe.evidence.counts import Evidence, GridEvidence
 from rsframe.evidence.curve import Curve
 from rsframe.evidence.measurement import Measurement
 from rsframe.numerics.validation import number, require
+from rsframe.smoothing.change import Change
+from rsframe.smoothing.change import changes_written as changes_written
+from rsframe.smoothing.change import rounded_down as rounded_down
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.threat import Distortion, Threat
-
-_PHRASE = re.compile(r"( of)? up to ±?\{\}.*")  # What follows a change's name in a phrase.
-
-
-def rounded_down(radius: float, digits: int = 4) -> str:
-    """A radius as text, cut to that many significant digits."""
-    if math.isinf(radius):
-        return "inf"
-    return f"{Context(digits, ROUND_FLOOR).create_decimal(Decimal(repr(float(radius)))):f}"
-
-
-def changes_written(changes: Mapping[str, float], norm: float = 2, extra: float = 0.0) -> str:
-    """Such as "rotation up to ±23°, together with zoom up to ±11%", with each size rounded down.
-
-    `changes` is a threat's `per_unit` times a radius. Only in ℓ∞ do they hold all at once.
-    """
-    phrases = (
-        (key if _PHRASE.search(key) else key + " up to ±{}").rpartition("{}") for key in changes
-    )
-    text = (", together with " if norm == math.inf else "; or ").join(
-        before + _shortest(size, 3) + after
-        for (before, _, after), size in zip(phrases, changes.values(), strict=True)
-    )
-    return f"{text}, and then any shift of ℓ2 length up to {_shortest(extra, 4)}" if extra else text
-
-
-def _shortest(size: float, digits: int) -> str:
-    text = rounded_down(size, digits)
-    return text.rstrip("0").rstrip(".") if "." in text else text
+from rsframe.smoothing.threat import Threat
 
 
 def _sentences(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
+
+
+class _ByName(dict[str, float]):
+    """A dictionary that, like a table's columns, also finds a name in another case."""
+
+    def __missing__(self, name: str) -> float:
+        found = [size for key, size in self.items() if key.lower() == name.lower()]
+        if len(found) != 1:
+            raise KeyError(name)
+        return found[0]
 
 
 @attrs.frozen
@@ -57,7 +39,7 @@ class Votes:
     """The votes of one stage of queries.
 
     Attributes:
-        stage: its name, such as `class`, `pilot` or `bound/0`.
+        stage: the stage's name, such as `class`, `pilot` or `bound/0`.
         noise: what was sampled; `None` if the queries were placed otherwise, as in a grid.
         counts: by class, for the classes that got any.
     """
@@ -72,7 +54,7 @@ class Votes:
         return cls(stage, noise, {int(k): int(votes[k]) for k in np.flatnonzero(votes)})
 
     def joined(self, more: "Votes") -> Self:
-        """With the votes of a further look."""
+        """The sum of these votes and `more`, which a later look at the same stage counted."""
         counts = dict(sorted((Counter(self.counts) + Counter(more.counts)).items()))
         return type(self)(self.stage, self.noise if more.noise == self.noise else None, counts)
 
@@ -85,7 +67,7 @@ class Certificate:
         label: the class, or `None` on abstention.
         radius: in `norm` and in the units of the input, or of the threat; 0.0 on abstention.
         alpha: the risk of all random steps together.
-        samples: the queries made, but for a few that check the model.
+        samples: the number of queries, not counting the few that check the model.
         noise: the smoothing noise.
         norm: 1, 2 or `inf`; or 0, in which the radius is the most places that may change.
         threat: the only shifts that the radius holds against; `None` for any of the whole input.
@@ -96,8 +78,8 @@ class Certificate:
         assumptions: what must be true of the classifier; empty when unconditional.
         ranges: under a prior, limits on each parameter that the evidence leaves.
         curve: the source of `bound`.
-        votes: those of each stage, for all classes.
-        refutation: why the evidence refuted a prior, if it did. The radius is then unconditional.
+        votes: the votes of each stage, for all classes.
+        refutation: why a prior was refuted, if one was. The radius is then unconditional.
         claim: what the radius promises in place of an unchanged `label`; see `Terms`.
     """
 
@@ -134,7 +116,7 @@ class Certificate:
     def bound(self, eps: float) -> float:
         """A lower bound on the class's probability over all shifts up to `eps`.
 
-        Against rivals, it may be below ½ within the radius.
+        If the class was compared with its rivals, the bound may be below ½ within the radius.
         """
         require(0 <= number("eps", eps) < math.inf, "eps", "be finite and at least 0", eps)
         if self.curve is None:
@@ -145,23 +127,23 @@ class Certificate:
 
     @property
     def changes(self) -> dict[str, float]:
-        """The certified size of each change, in the units that `in_words` gives it.
+        """The certified size of each change, by name, in the units that `in_words` shows.
 
-        Each holds alone. In ℓ∞, as under a distortion, they hold all at once.
+        Each change holds alone. In ℓ∞, as under a distortion, they hold all at once.
         """
-        return {_PHRASE.sub("", key): self.radius * size for key, size in self.per_unit.items()}
+        return _ByName({Change.of(k).name: self.radius * size for k, size in self.per_unit.items()})
 
     def in_words(self) -> str:
-        """What the class holds against, as in "rotation up to ±23°", and where it did change."""
+        """What the class holds against, as in "rotation up to ±23°", and any change seen."""
         sizes = {key: self.radius * size for key, size in self.per_unit.items()}
         if not sizes:
             what = self.threat.name if self.threat else "any shift"
             units = f", in {self.threat.units}" if self.threat else ""
             norm = "∞" if self.norm == math.inf else f"{self.norm:g}"
-            sizes = {f"{what} of up to {{}} in ℓ{norm}{units}": self.radius}
+            sizes = {Change(what, f"{what} of up to {{}} in ℓ{norm}{units}"): self.radius}
         abstains = self.label is None
         text = "nothing" if abstains else changes_written(sizes, self.norm, self.extra)
-        if self.changed_at and isinstance(self.threat, Distortion):
+        if self.changed_at and self.threat:
             text += f"; the class was seen to change at {self.threat.in_words(self.changed_at)}"
         return text
 

@@ -4,15 +4,15 @@ Radii that measure different things never share a table, an axis, a group or a c
 """
 
 import math
-import re
 from collections.abc import Sequence
 
-from rsframe.evidence.certificate import changes_written
 from rsframe.models.task import REGRESSION
 from rsframe.runfile.results import Run
+from rsframe.runfile.units import stored_per_unit
+from rsframe.smoothing.change import Change, changes_written
 
 _MOST_SIZES = 3
-_SIZE = re.compile(r"up to (±?[\d.]+(?:°|%| pixels)?)")
+_NORMALISED_BELOW = -0.1  # Pictures with lower pixels than this have had a mean taken off.
 
 
 def norm_name(norm: float) -> str:
@@ -24,7 +24,7 @@ def units_of(run: Run) -> str:
 
 
 def unusual_range(run: Run) -> tuple[float, float] | None:
-    """The range of the inputs, unless it is that of pixels from 0 to 1, which the field assumes."""
+    """The range of the inputs; `None` for pixels from 0 to 1, which readers assume."""
     low, high = run.data_range or (0, 1)
     return None if low >= 0 and 0.5 <= high <= 1 else (low, high)
 
@@ -38,7 +38,7 @@ def _same_scale(a: Run, b: Run) -> bool:
 
 
 def difference(a: Run, b: Run) -> str | None:
-    """Why their radii are in different units, if they are."""
+    """Why the radii of two runs are in different units; `None` if the units are the same."""
     # Two threats may have one name, as two subspaces do.
     threats = [(run.threat, run.units, run.per_unit, run.header.get("threat")) for run in (a, b)]
     causes = {
@@ -61,7 +61,7 @@ def require_same(a: Run, b: Run, refusal: str) -> None:
 
 
 def numbered(runs: Sequence[Run]) -> list[int]:
-    """For each run a number from 0, which it shares only with runs in the same units."""
+    """A number from 0 for each run. Runs get the same number only if their units agree."""
     sets: list[list[Run]] = []
     numbers = []
     for run in runs:
@@ -91,27 +91,21 @@ def allowed(run: Run, radius: float) -> str:
 
 
 def sizes(run: Run, radius: float) -> list[str]:
-    """The same in brief, such as ±5° and ±2.5%, if few changes hold all at once."""
-    if run.norm != math.inf or len(run.per_unit) > _MOST_SIZES:
+    """What a radius allows in brief, such as ±5° and ±2.5%, if a few changes hold all at once."""
+    if not all_at_once(run) or len(run.per_unit) > _MOST_SIZES:
         return []
-    phrases = (changes_written({name: size}) for name, size in _changes(run, radius).items())
-    found = (size for phrase in phrases for size in _SIZE.findall(phrase)[-1:])
-    return [size.replace("pixels", "px") for size in found]
+    found = (Change.of(key).in_brief(size) for key, size in _changes(run, radius).items())
+    return list(filter(None, found))
 
 
 def _changes(run: Run, radius: float) -> dict[str, float]:
-    # Twelve digits, lest 0.7 times 3 be rounded down to 2.09.
+    # In floating point, 0.7 * 3 is 2.0999…, which would be rounded down to 2.09.
     return {name: float(f"{radius * size:.12g}") for name, size in per_unit(run).items()}
 
 
 def per_unit(run: Run) -> dict[str, float]:
-    """What a radius of 1 allows, with a table's columns spelt as the table spells them.
-
-    The threat `Features` records the columns' names in lower case.
-    """
-    columns = run.columns or ()
-    spelt = {name.lower(): name for name in columns} | {name: name for name in columns}
-    return {spelt.get(name, name): size for name, size in run.per_unit.items()}
+    """What a radius of 1 allows, with the templates that the header stores for each change."""
+    return stored_per_unit(run.header) or run.per_unit
 
 
 def radius_name(run: Run) -> str:
@@ -140,7 +134,7 @@ def about_radii(run: Run) -> str:
 
 
 def _sized_by_column(run: Run) -> bool:
-    """Whether its sizes are those of a table's columns, so that one range of all says nothing."""
+    """Whether sizes are in each column's own units, so that an overall range says nothing."""
     table = (run.header.get("data") or {}).get("stored_as") == "table"
     return table and bool(run.per_unit) and not run.header["preprocessing"].get("divided_by")
 
@@ -174,7 +168,8 @@ def _about_range(runs: Sequence[Run]) -> str:
     if not spans:
         return "The range of the inputs is not recorded."
     span = min(low for low, _ in spans), max(high for _, high in spans)
-    normalised = any("normalised" in run.data_units for run in runs)
+    pictures = [run.data_range for run in runs if run.data_units and run.data_range]
+    normalised = any(low < _NORMALISED_BELOW for low, _ in pictures)
     text = f"The inputs {'are normalised already, and ' * normalised}range {_range_written(span)}"
     if any(run.data_units and unusual_range(run) for run in runs):
         return f"{text}, so lengths do not compare with those for pixels from 0 to 1."

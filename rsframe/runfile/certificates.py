@@ -11,7 +11,6 @@ from rsframe.evidence.measurement import Measurement
 from rsframe.models.task import Task
 from rsframe.runfile.layout import Record
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.threat import Shape, Threat
 from rsframe.specs.description import describe, rebuild
 
 _NO_COUNTS = "its radius does not rest on counts, so it cannot be recomputed from them"
@@ -49,11 +48,6 @@ def record_of(
         }
     )
     return record
-
-
-def units_of(threat: Threat, shape: Shape) -> Record:
-    """What a report says of the threat, for readers that lack its class."""
-    return {"threat": threat.name, "radius": threat.units, "per_unit": dict(threat.per_unit(shape))}
 
 
 def stored(evidence: Measurement | None) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 
 from rsframe.certifiers.base import Certifier
 from rsframe.models.classifier import BaseClassifier
-from rsframe.runfile.certificates import units_of
 from rsframe.runfile.layout import FORMAT, Record
+from rsframe.runfile.units import units_of
 from rsframe.sampling import backends
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.threat import Shape
@@ -31,7 +31,7 @@ def certifier_header(certifier: Certifier, shape: Shape) -> Record:
             "format": FORMAT,
             "versions": _versions(),
             "noise": terms.noise,
-            **({"threat": threat, "units": units_of(threat, shape)} if threat else {}),
+            **({"threat": threat, **units_of(threat, shape)} if threat else {}),
             "certifier": certifier,
             "certificate": terms.name,
             "task": str(terms.task),

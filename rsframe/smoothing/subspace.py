@@ -35,11 +35,11 @@ class Subspace(Span):
     basis: tuple[tuple[float, ...], ...] = attrs.field(converter=_rows)
 
     def __attrs_post_init__(self) -> None:
-        self._used  # noqa: B018  It refuses a basis that spans nothing.
+        self._used  # noqa: B018  Computed now, to refuse a basis that spans nothing.
 
     @cached_property
     def _used(self) -> tuple[int, NDArray[np.int64]]:
-        """The dimension of the span, and the coordinates that it moves."""
+        """The dimension of the span, and the coordinates that a shift can change."""
         rows = np.array(self.basis)
         return len(orthonormal(rows)), np.flatnonzero(rows.any(axis=0))
 

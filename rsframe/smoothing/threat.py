@@ -19,9 +19,10 @@ from rsframe.smoothing.noise import Noise, RadialNoise, checked_value, defined_b
 
 Shape: TypeAlias = tuple[int, ...]
 
-# Once the span of the rows before it is taken out of a row, what is left must be one of these.
-_ROUNDING = 16 * np.finfo(float).eps  # No more than this of the largest entry in each column.
-_INDEPENDENT = 1e-9  # At least this of its length, so that rounding hardly turns it.
+# `orthonormal` takes the span of the earlier rows out of each row. The remainder must be clearly
+# a rounding error or clearly a new direction:
+_ROUNDING = 16 * np.finfo(float).eps  # at most this share of each column's largest entry,
+_INDEPENDENT = 1e-9  # or at least this share of the row's length.
 
 
 class Threat(ABC):
@@ -33,11 +34,11 @@ class Threat(ABC):
 
     Attributes:
         composes: whether `apply(apply(x, a), b)` is `apply(x, a + b)`. Only then is a certificate
-            about the shifted input, so one that does not compose is conditional.
+            about the shifted input. Under any other threat, certificates state an assumption.
         additive: whether `apply` adds a linear function of the shift, and so surely composes.
-        holds_noise: whether the noise lives among its shifts. If not, it says only what a radius
-            holds against, and the smoothed classifier is the ordinary one.
-        default_certifier: the name of the only certifier that suits it, if there is such a one.
+        holds_noise: whether the noise is drawn in the space of shifts. If not, the threat says only
+            what a radius holds against, and the smoothed classifier is the ordinary one.
+        default_certifier: the name of a certifier, if no other certifier suits the threat.
     """
 
     composes: ClassVar[bool] = True
@@ -46,7 +47,7 @@ class Threat(ABC):
     default_certifier: ClassVar[str | None] = None
 
     def __init_subclass__(cls, **options: Any) -> None:
-        """A subclass with an `apply` of its own has to show that it composes."""
+        """A subclass that overrides `apply` does not inherit `additive`, so it is tested."""
         super().__init_subclass__(**options)
         if defined_below(cls, "apply", "additive"):
             if hasattr(cls, "replaced"):
@@ -63,8 +64,8 @@ class Threat(ABC):
     def apply(self, batch: Array, shifts: Array) -> Array:
         """A new batch, with each input shifted by its row of `shifts`.
 
-        Both are arrays of the backend in use, so write it with `array_namespace(batch)` of
-        `array_api_compat`. It may be called from several threads, and `attack` takes its gradient.
+        Both are arrays of the backend in use, so write the method with `array_namespace(batch)` of
+        `array_api_compat`. Several threads may call it at once, and `attack` takes its gradient.
         """
 
     @property
@@ -79,7 +80,7 @@ class Threat(ABC):
 
     @property
     def units(self) -> str:
-        """Those of a radius. Runs share an axis or a table row only if theirs are the same."""
+        """The units of a radius. Only runs with the same units share an axis or a table."""
         return f"the units of {self.name}"
 
     @property
@@ -93,23 +94,28 @@ class Threat(ABC):
     def per_unit(self, shape: Shape) -> Mapping[str, float]:
         """What a radius of 1 allows, in terms that a reader knows.
 
-        A key names a change, such as `"age"`, or is its phrase with `{}` for the size, such as
-        `"rotation up to ±{}°"`. Each change must be allowed alone; in ℓ∞, all of them at once.
+        A key is a `Change`. As shorthand it may be a name, such as `"age"`, or a phrase with `{}`
+        for the size, such as `"haze up to {}%"`. Each change must be allowed alone; in ℓ∞, all the
+        changes must be allowed at once.
         """
         return {}
+
+    def in_words(self, parameters: Sequence[float]) -> str:
+        """One shift as a reader would state it, such as "rotation +24.1°"."""
+        return f"the parameters ({', '.join(f'{one:.4g}' for one in parameters)})"
 
     def check(self, noise: Noise, norm: float) -> None:  # noqa: B027
         """Raise `ValueError`, with the reason, if no sound bound exists for this noise and norm."""
 
     def require_certifiable(self) -> None:  # noqa: B027
-        """Raise `ValueError` if new certificates against it are refused. Stored ones still open."""
+        """Raise `ValueError` to refuse new certificates. Stored certificates still open."""
 
     def fitted(self, data: Any) -> Self:
         """The threat with whatever it takes from a data set filled in. Runs store the result."""
         return self
 
     def assumptions(self) -> tuple[str, ...]:
-        """What a certificate against it has to assume."""
+        """What a certificate against this threat has to assume."""
         if self.composes:
             return ()
         return (
@@ -119,7 +125,7 @@ class Threat(ABC):
 
 
 class Transform(Threat):
-    """A change with a few parameters, such as a shift of the picture. The noise is added to those.
+    """A change with a few parameters, such as a translation. The noise is added to the parameters.
 
     Set `parameters` to their number, and define `apply`. If one transform after another is not the
     transform by the sum, as with anything that interpolates or clips, set `composes = False`.
@@ -146,7 +152,7 @@ class Distortion(Threat):
     @property
     @abstractmethod
     def parameters(self) -> int:
-        """Their number. A class attribute will do."""
+        """The number of parameters. A class attribute will do."""
 
     def dimension(self, shape: Shape) -> int:
         return self.parameters
@@ -156,13 +162,9 @@ class Distortion(Threat):
         """Limits `(below, above)` between which every result for `x` lies, box by box.
 
         `low` and `high` are the corners of boxes of parameters, as (boxes, parameters). Each limit
-        is (boxes, *x.shape). Limits that are too wide cost queries; too narrow ones make a
-        certificate false.
+        is (boxes, *x.shape). Limits that are too wide cost queries. Limits that are too narrow make
+        a certificate false.
         """
-
-    def in_words(self, parameters: Sequence[float]) -> str:
-        """One change as a reader would state it, such as "rotation +24.1°"."""
-        return f"the parameters ({', '.join(f'{one:.4g}' for one in parameters)})"
 
     def assumptions(self) -> tuple[str, ...]:
         return ()
@@ -173,10 +175,10 @@ class Span(Threat):
 
     The rest of the input keeps its noise, so the smoothed classifier is the ordinary one, and a
     radius is a length in the input's own space. That takes a noise whose part in the subspace is
-    independent of the rest: a Gaussian or, along coordinates, any noise with independent ones.
+    independent of the rest: a Gaussian or, along axes, any noise with independent coordinates.
 
     Attributes:
-        along_axes: whether the subspace is that of some coordinates, which `coordinates` gives.
+        along_axes: whether the subspace is spanned by the axes that `coordinates` gives.
     """
 
     units = "the input's units"
@@ -250,8 +252,8 @@ def _frame(span: Span, shape: Shape) -> NDArray[Any]:
 def orthonormal(rows: Floats) -> Floats:
     """A basis of the rows' span, by Gram and Schmidt, whose result is the same on every machine.
 
-    A row that is nearly in the span of the others is refused, since dropping it would lose a
-    direction, and keeping it would take that direction from rounding errors.
+    A row that is nearly in the span of the others is refused, since dropping the row would
+    lose a direction, and keeping it would give a direction that rounding errors decide.
     """
     usable = np.all(np.isfinite(rows)) and rows.any()
     require(usable, "the directions", "be finite and not all zero", rows)
@@ -272,7 +274,7 @@ def orthonormal(rows: Floats) -> Floats:
 
 
 def noise_space(threat: Threat | None) -> Threat | None:
-    """The threat among whose shifts the noise lives; `None` if it is added to the whole input.
+    """The threat in whose space the noise is drawn; `None` for noise on the whole input.
 
     A distortion says only what the radius holds against.
     """
@@ -280,7 +282,7 @@ def noise_space(threat: Threat | None) -> Threat | None:
 
 
 def checked_threat(threat: Any) -> Threat | None:
-    """An `attrs` converter: `None`, or a threat that is no more than its class and its fields."""
+    """An `attrs` converter that accepts `None`, or a threat with all its state in fields."""
     if threat is None:
         return None
     require_type("threat", threat, Threat, "; rs.load_threat reads one that is written as text")

@@ -259,7 +259,7 @@ def test_a_table_by_name_and_spread(table, tmp_path):
     found = rs.MapNC(Gaussian(0.2), threat=stored, n=3000).certify(
         rs.load_model("rich.py:make"), data[0][0], seed=0
     )
-    assert 15_000 < found.changes["net income"] <= 18_000 and "net income up to" in repr(found)
+    assert 15_000 < found.changes["net income"] <= 18_000 and "Net income up to" in repr(found)
     assert found.radius == rs.load_run("run.jsonl").rows[0].radius
 
     again = CliRunner().invoke(main, [*table, "--threat=run.jsonl", "--max=3", "--out=run.jsonl"])
@@ -273,7 +273,7 @@ def test_a_table_by_name_and_spread(table, tmp_path):
 def test_a_script_names_columns_too(table):
     nc = rs.NC(Gaussian(0.2), threat=rs.Features(scale="std", only=["Age"]), probes=(), n=200)
     run = rs.run(nc, rs.load_model("rich.py:make"), rs.load_data("t.csv"), sample=2, progress=False)
-    assert run.per_unit == {"age": 2.87228}
+    assert run.per_unit == {"Age": 2.87228}
 
 
 def run(threat, n=300, **options):
