@@ -50,7 +50,7 @@ def frame_columns(h: BaseClassifier) -> tuple[str, ...] | None:
 
 
 def card_of(h: BaseClassifier) -> Card:
-    """The card of a classifier. Each field comes from the first model inside it that has a value."""
+    """The card of a classifier. Each field is that of the first inner model that has it."""
     cards = [attached(value) for _, one in within(h) for _, value in held_by(one)]
     cards += [Card(None, _estimator_labels(one), frame_columns(one)) for _, one in within(h)]
     fields = zip(*cards, Card(), strict=True)
