@@ -169,18 +169,12 @@ def names_by_number(numbers: Mapping[str, int]) -> dict[int, str]:
     return names
 
 
-def doubt_about_order(names: Sequence[str]) -> str:
-    """A message if sorting the folders as text would number them otherwise than they suggest."""
+def have_one_order(names: Sequence[str]) -> bool:
+    """False if names that are sorted as text suggest other numbers, as 10, 2 and 1, 5, 7 do."""
     numbers = sorted(int(name) for name in names if name.isdecimal())
     gaps = len(numbers) == len(names) > 1 and numbers[-1] - numbers[0] >= len(numbers)
     # A decomposed "é" sorts before "f" and a composed one after, so a copy may change the order.
-    if not gaps and list(names) == sorted(names, key=_natural) == sorted(names, key=composed):
-        return ""
-    return (
-        f"the folders {', '.join(names[:12])} could be numbered in several ways. Give --class-map "
-        "sorted to sort them as text, as torchvision does; natural to put 2 before 10; or numbers "
-        "if each name is its class number"
-    )
+    return not gaps and list(names) == sorted(names, key=_natural) == sorted(names, key=composed)
 
 
 def _folded(name: str) -> str:

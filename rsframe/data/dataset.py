@@ -11,25 +11,25 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rsframe.data.choice import Choice
-from rsframe.data.class_maps import ClassMap, Numbering, class_numbers, names_by_number
-from rsframe.data.frames import Rows, places_of
-from rsframe.data.images import are_images, pixels
-from rsframe.data.targets import (
-    IGNORED,
-    Label,
-    checked_label,
-    is_one_hot,
-    require_classes,
-    without_one_hot,
+from rsframe.data.class_maps import (
+    ClassMap,
+    Numbering,
+    class_numbers,
+    have_one_order,
+    names_by_number,
 )
+from rsframe.data.frames import Rows, places_of
+from rsframe.data.images import are_images, pixel_units, pixels
 from rsframe.models.checks import checked_input
 from rsframe.models.labels import spelt
 from rsframe.models.spelling import spelt_as
+from rsframe.models.task import DEFAULT_TASK, Task, as_task
+from rsframe.models.task.targets import Target
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.limits import MOST_INPUTS
 from rsframe.numerics.validation import require, whole
 
-Pair: TypeAlias = tuple[NDArray[Any], Label]
+Pair: TypeAlias = tuple[NDArray[Any], Target]
 
 
 @attrs.frozen(eq=False, slots=False, repr=False)
@@ -37,18 +37,17 @@ class Data:
     """A sequence of (x, label). The label is `None` in data without labels.
 
     Attributes:
-        items: the inputs as they are stored or, unless `labels` has those, pairs of both.
-        labels: all the labels as they are stored, if they can be had without reading the inputs.
-        label_names: if those were text or folders, the name that each of them stands for.
+        items: the stored inputs; or pairs (x, label), if `labels` is `None`.
+        labels: the stored labels, if they can be had without reading the inputs.
+        label_names: if the labels were text or folders, the name that each stored number means.
         preprocessing: what is done to each input and label, as a run file records it.
         columns: the names of a table's columns, in the order of x.
-        files: of a folder, each image's path within it.
-        exif: of a folder, whether its images are turned as their tags say, if that was chosen.
+        files: for a folder, each image's path within the folder.
+        exif: for a folder, the user's choice whether to turn images as their EXIF tags say.
         numbering: the model's class number for each label, once that is decided.
-        class_names: the name of each class number, as far as they are known.
-        doubt: why the labels cannot be used until `numbering` is decided, if that is so.
+        class_names: the name of each class number, as far as the names are known.
         integers: whether the inputs are handed over as integers, as token ids are.
-        task: the model's, which says whether a label is a class, some numbers or a mask.
+        task: the model's task, which turns a stored label into a checked target.
     """
 
     items: Any
@@ -62,9 +61,8 @@ class Data:
     class_names: Mapping[int, str] = attrs.Factory(
         lambda self: dict(enumerate(self.label_names)), takes_self=True
     )
-    doubt: str = ""
     integers: bool = False
-    task: str = "classification"
+    task: Task = attrs.field(default=DEFAULT_TASK, converter=as_task)
 
     def __attrs_post_init__(self) -> None:
         if not len(self):
@@ -94,30 +92,37 @@ class Data:
         return f"input {index}" + (f" ({self.files[index]})" if self.files else "")
 
     def input(self, index: int) -> NDArray[Any]:
-        """One checked input. A table's text is in codes, which a matched model gets decoded."""
+        """One checked input. A table's text is in codes, which `Framed` decodes for the model."""
         return self._checked(self.unchecked_input(index), index)
 
     def unchecked_input(self, index: int) -> Any:
         return self._read(index)[0]
 
     def pair(self, index: int, classes: int | None = None) -> Pair:
-        """One checked input and its label, if it has one. An error says which input it is.
+        """One checked input, and its target or `None`. An error names the input.
 
-        `classes` is the model's number of them, if known.
+        `classes` is the model's number of classes, if known.
         """
         x, label = self._read(index)
         return self._checked(x, index), self._checked_label(label, index, classes)
 
-    def label(self, index: int, classes: int | None = None) -> Label | None:
-        """As `pair`, without reading the input where that can be avoided."""
+    def label(self, index: int, classes: int | None = None) -> Target | None:
+        """The target alone. The input is not read if the labels are stored apart."""
         return self._checked_label(self._stored_label(index), index, classes)
+
+    def checked_target(self, label: Any, index: int, classes: int | None) -> Target:
+        """A label that already has the model's numbers, as the task's target."""
+        try:
+            return self.task.target(on_host(label), classes)
+        except ValueError as error:
+            raise ValueError(f"{self.name_of(index)}: {error}") from error
 
     def choose(
         self, skip: int = 1, max: int | None = None, start: int = 0, sample: int | None = None
     ) -> Choice:
         """The indices start, start + skip, … below `max`, or a `sample` of them.
 
-        A `max` of −1 is none, as in Cohen's script.
+        A `max` of −1 means no limit, as in Cohen's script.
         """
         end = len(self) if max in (None, -1) else min(len(self), whole("max", max, 1))
         limit = f"max, {end}, which is an index and no count"
@@ -126,14 +131,14 @@ class Data:
         return Choice(range(int(start), end, whole("skip", skip, 1)), sample)
 
     def spread(self, indices: Sequence[int] | None = None) -> dict[int, Pair]:
-        """Some inputs to look at, by index. They lie apart, since data is often sorted by class."""
+        """A few pairs to inspect, by index. They are spaced evenly, as data is often sorted."""
         if indices is None:
             return self._spread
 
         def readable(count: int) -> dict[int, Pair]:
             found = dict[int, Pair]()
             for index in _apart(indices, count):
-                with suppress(Exception):  # What is wrong with it is named in its turn.
+                with suppress(Exception):  # The run reports the error when it reaches this input.
                     x, label = self._read(index)
                     found[index] = self._checked(x, index), None
                     found[index] = found[index][0], self._checked_label(label, index, None)
@@ -148,7 +153,7 @@ class Data:
 
     @property
     def labelled(self) -> bool:
-        """Going by the majority blames the odd input, even where it comes first."""
+        """Whether most inputs have a label, so that an error blames the input that differs."""
         if self.labels is not None:
             return True
         missing = []
@@ -159,32 +164,37 @@ class Data:
 
     @cached_property
     def all_labels(self) -> NDArray[Any] | None:
-        """One number for each input, as stored, if that is known without reading them."""
-        if not isinstance(labels := self.labels, np.ndarray) or labels.ndim > 2:
+        """The stored labels, if each is one number and no input must be read to know them."""
+        if not isinstance(self.labels, np.ndarray):
             return None
-        if labels.ndim == 2 and self.task == "classification" and np.all(is_one_hot(labels)):
-            return np.asarray(labels.argmax(axis=1))
+        labels = self.task.decoded(self.labels)
         return labels if labels.ndim == 1 else None
 
     def distinct_labels(self) -> tuple[str, ...]:
-        """As text. Unless they are stored apart, that reads all the data."""
+        """Each label once, as text. Unless the labels are stored apart, this reads all the data."""
         if self.all_labels is not None:
             return self.label_names or tuple(map(spelt, np.unique(self.all_labels)))
         labels = (self._stored_label(index) for index in range(len(self)))
-        values = (np.unique(on_host(without_one_hot(one))) for one in labels if one is not None)
+        values = (np.unique(on_host(self._decoded(one))) for one in labels if one is not None)
         return tuple(sorted({spelt(value) for some in values for value in some}))
 
-    def for_task(self, task: str) -> "Data":
-        if task == "regression" and self.label_names:
-            raise ValueError(f"targets must be numbers, not text such as {self.label_names[0]!r}")
-        if task == "regression" and self.numbering:
-            raise ValueError("a class map does not apply to the targets of a regression")
-        if task == "segmentation" and self.label_names:
+    def require_clear_order(self) -> None:
+        """Refuse folders of classes that have no numbering yet, and could be sorted in two ways."""
+        if self.numbering is None and not self._folders_have_one_order:
             raise ValueError(
-                "the labels must be masks, not classes. Give the masks as --data "
-                "images:labels=masks, or images alone in a flat folder"
+                f"the folders {', '.join(self.label_names[:12])} could be numbered in several "
+                "ways. Give --class-map sorted to sort them as text, as torchvision does; natural "
+                "to put 2 before 10; or numbers if each name is its class number"
             )
-        return self if task == self.task else attrs.evolve(self, task=str(task))
+
+    @cached_property
+    def _folders_have_one_order(self) -> bool:
+        return not self.files or have_one_order(self.label_names)
+
+    def for_task(self, task: str) -> "Data":
+        data = self if task == self.task else attrs.evolve(self, task=task)
+        data.task.require_labels(data)
+        return data
 
     def mapped(self, class_map: ClassMap) -> "Data":
         """The same data with other class numbers. A map that changes none is not recorded."""
@@ -196,12 +206,28 @@ class Data:
         same = before == {name: str(number) for name, number in numbers.items()}
         called = names_by_number(numbers) if self.label_names or not same else {}
         done = self.preprocessing | ({} if same else {"class_map": numbers})
-        return attrs.evolve(
-            self, numbering=numbering, class_names=called, preprocessing=done, doubt=""
-        )
+        return attrs.evolve(self, numbering=numbering, class_names=called, preprocessing=done)
+
+    def numbered_by(self, names: Sequence[str]) -> "Data":
+        """For a model whose classes have these names. A class map that was given still holds."""
+        numbers = {name: k for k, name in enumerate(names)}
+        # If the model's names are all text, a number in the data can only be a class number.
+        if not any(name.lstrip("-").isdigit() for name in names):
+            numbers |= {str(k): k for k in range(len(names))}
+        numbering = self.numbering or Numbering(numbers)
+        return attrs.evolve(self, numbering=numbering, class_names=dict(enumerate(names)))
+
+    def with_class_names(self, names: Mapping[int, str]) -> "Data":
+        """With these names for the classes that the data does not name itself."""
+        if all(name == str(k) for k, name in names.items()):
+            return self
+        return attrs.evolve(self, class_names={**names, **self.class_names})
+
+    def as_integers(self) -> "Data":
+        return attrs.evolve(self, integers=True)
 
     def with_columns(self, columns: Sequence[str]) -> "Data":
-        """Only these, in this order. Data that has no names gets them, and goes by place."""
+        """Only these columns, in this order. Data without names gets them, column by column."""
         if not (self.columns and self.table):
             sizes = [x.size for x, _ in self.spread().values()]
             rule = f"hold the {len(columns)} columns {', '.join(columns[:30])}"
@@ -214,9 +240,7 @@ class Data:
 
     def without_labels(self) -> "Data":
         items = self.items if self.labels is not None or self.table or self.files else _Inputs(self)
-        return attrs.evolve(
-            self, items=items, labels=None, label_names=(), numbering=None, doubt=""
-        )
+        return attrs.evolve(self, items=items, labels=None, label_names=(), numbering=None)
 
     def preprocessed(self, **steps: Any) -> "Data":
         """With more `preprocessing`."""
@@ -238,14 +262,14 @@ class Data:
             "classes": own
             | (dict(self.numbering.numbers) if self.numbering and self.label_names else {}),
             "range": span,
-            "units": _units(*span) if span and are_images(points) else None,
+            "units": pixel_units(*span) if span and are_images(points) else None,
             "stored_as": self.stored_as,
             "exif": self.exif,
         }
 
     @property
     def stored_as(self) -> str:
-        """Data that is stored alike needs the same preprocessing."""
+        """The kind of storage. A run's preprocessing applies only to data of the same kind."""
         if self.table or self.files:
             return "table" if self.table else "images"
         with suppress(Exception):
@@ -294,26 +318,22 @@ class Data:
     def _stored_label(self, index: int) -> Any:
         return self.stored(index)[1] if self.labels is None else self.labels[index]
 
-    def _checked_label(self, stored: Any, index: int, classes: int | None) -> Label | None:
+    def _checked_label(self, stored: Any, index: int, classes: int | None) -> Target | None:
         if stored is None:
             return None
-        label = checked_label(self._numbered(stored, index), self.task, self.name_of(index))
-        if self.task != "regression":
-            require_classes(label, classes, self.name_of(index))
-        return label
+        return self.checked_target(self._numbered(stored, index), index, classes)
+
+    def _decoded(self, label: Any) -> Any:
+        batch = on_host(label)[None]
+        return label if (plain := self.task.decoded(batch)) is batch else plain.tolist()[0]
 
     def _numbered(self, label: Any, index: int) -> Any:
-        """A label as the model numbers it."""
-        if self.doubt:
-            raise ValueError(self.doubt)
-        if label is None or self.task == "regression":
+        """A stored label as the model numbers it."""
+        self.require_clear_order()
+        label = None if label is None else self._decoded(label)
+        if label is None or self.numbering is None:
             return label
-        label = without_one_hot(label)
-        if self.numbering is None:
-            return label
-        is_mask = on_host(label).ndim > 1
-        numbers = self.numbering.numbers
-        numbers = {str(IGNORED): IGNORED, **numbers} if is_mask else numbers
+        numbers = {str(k): k for k in self.task.reserved_labels} | dict(self.numbering.numbers)
         values, places = np.unique(on_host(label), return_inverse=True)
         names = [self.label_names[one] if self.label_names else spelt(one) for one in values]
         names = spelt_as(names, numbers)
@@ -323,7 +343,7 @@ class Data:
                 f"{list(self.class_names.values())[:20]}. See --class-map"
             )
         result = np.array([numbers[name] for name in names])[places]
-        return result.item() if result.size == 1 and not is_mask else result
+        return result.item() if result.size == 1 and result.ndim < 2 else result
 
 
 @attrs.frozen
@@ -342,9 +362,3 @@ class _Inputs:
 def _apart(indices: Sequence[int], count: int) -> list[int]:
     count = min(count, len(indices))
     return [indices[k * len(indices) // count] for k in range(count)]
-
-
-def _units(low: float, high: float) -> str:
-    if low < -0.1:
-        return "normalised values"
-    return "pixels from 0 to 1" if high < 1.1 else "pixels from 0 to 255" if high > 20 else "values"

@@ -1,8 +1,6 @@
 """Images: a folder of them, or one folder of them per class, read lazily."""
 
 import os
-import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +12,9 @@ from PIL import ExifTags, Image, ImageOps
 
 from rsframe.data.limits import MOST_PIXELS, MOST_SIDE
 from rsframe.models.classifier import looks_channels_last
-from rsframe.models.spelling import composed
 from rsframe.numerics.validation import require, whole
 
-_UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
 # Images that Pillow may need a plugin for. They are refused, and not left out.
 _RARE_SUFFIXES = (".avif", ".heic", ".heif", ".jxl", ".dcm", ".dng", ".cr2", ".nef", ".exr")
@@ -49,6 +46,13 @@ def are_images(points: Sequence[NDArray[Any]]) -> bool:
         sum(np.mean(np.diff(x, axis=axis) ** 2) - x.var() for x in points if x.shape == shape) < 0
         for axis in (-1, -2)
     )
+
+
+def pixel_units(low: float, high: float) -> str:
+    """What images with values from `low` to `high` seem to hold, in words for a reader."""
+    if low < -0.1:
+        return "normalised values"
+    return "pixels from 0 to 1" if high < 1.1 else "pixels from 0 to 255" if high > 20 else "values"
 
 
 class Listing:
@@ -117,7 +121,7 @@ class Listing:
             return not file.name.startswith("._")
         if file.name.startswith(_LITTER) or not file.is_file():
             return False
-        with suppress(*_UNREADABLE), Image.open(file) as image:
+        with suppress(*UNREADABLE), Image.open(file) as image:
             return image.format not in ("HDF5", "MPEG")  # Pillow knows these, and cannot read them.
         if file.suffix.lower() in _RARE_SUFFIXES:
             raise ValueError(f"Pillow cannot read the image {file}. Convert it, or take it out")
@@ -140,10 +144,10 @@ class Images:
     ) -> None:
         self._resize, self._crop, self._exif = _side("resize", resize), _side("crop", crop), exif
         require(channels in (None, 1, 3), "channels", "be 1 or 3", channels)
-        self._root, self._files, grey = listing.root, listing.files, True
-        for file in self._files[:: max(1, len(self._files) // 64)]:
+        self._root, self.files, grey = listing.root, listing.files, True
+        for file in self.files[:: max(1, len(self.files) // 64)]:
             turned = False
-            with suppress(*_UNREADABLE), Image.open(self._root / file) as image:
+            with suppress(*UNREADABLE), Image.open(self._root / file) as image:
                 grey, turned = grey and _is_grey(image), "exif" in image.info and _is_turned(image)
             if turned and exif is None:
                 raise ValueError(f"cannot use the image {self._root / file}: {_EXIF}")
@@ -151,10 +155,10 @@ class Images:
         self.channels = channels or (1 if self._guessed_grey else 3)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
     def __getitem__(self, index: int) -> NDArray[np.uint8]:
-        file = self._root / self._files[index]
+        file = self._root / self.files[index]
         try:
             with Image.open(file) as image:
                 if self._guessed_grey and not _is_grey(image):
@@ -168,12 +172,12 @@ class Images:
                     ImageOps.exif_transpose(image, in_place=True)
                 fitted = self.fitted(_converted(image, self.channels), Image.Resampling.BILINEAR)
                 return pixels(fitted, self.channels)
-        except _UNREADABLE as error:
+        except UNREADABLE as error:
             raise ValueError(f"cannot use the image {file}: {error}") from error
 
     def size(self, index: int) -> tuple[int, int]:
         """The width and height of an image before it is resized."""
-        with Image.open(self._root / self._files[index]) as image:
+        with Image.open(self._root / self.files[index]) as image:
             turned = self._exif and _is_turned(image)
             return (ImageOps.exif_transpose(image) if turned else image).size
 
@@ -195,41 +199,6 @@ class Images:
         return image.crop((left, top, left + self._crop, top + self._crop))
 
 
-class Masks:
-    """For each of the `images`, the mask of the same name in a folder, resized and cropped alike.
-
-    A mask's name may have another suffix, and more after an underscore or a hyphen: 7_mask.png.
-    """
-
-    def __init__(self, root: Path, files: Sequence[str], images: Images) -> None:
-        listing, exact, longer = Listing(root), defaultdict(list), defaultdict(list)
-        for file in listing.files:
-            exact[stem := composed(os.path.splitext(file)[0])].append(file)
-            longer[re.sub(r"[_-][^\W\d_]+$", "", stem)].append(file)
-        self._images, self._files = images, []
-        for file in files:
-            found = exact[stem := composed(os.path.splitext(file)[0])] or longer[stem]
-            require(len(found) == 1, str(root), f"hold one mask for the image {file}", found)
-            self._files.append(listing.root / found[0])
-
-    def __getitem__(self, index: int) -> NDArray[Any]:
-        try:
-            with Image.open(self._files[index]) as image:
-                if image.format == "JPEG":
-                    raise ValueError("JPEG changes the class numbers; save masks as PNG")
-                size = self._images.size(index)
-                require(image.size == size, "its size", f"be its image's, {size}", image.size)
-                # The pixels of an image with a palette are its class numbers.
-                mask = np.atleast_3d(
-                    np.asarray(self._images.fitted(image, Image.Resampling.NEAREST))
-                )
-                if np.any(mask[..., :3] != mask[..., :1]) and image.mode != "LA":
-                    raise ValueError("it is in colour; save each pixel's class number instead")
-        except _UNREADABLE as error:
-            raise ValueError(f"cannot use the mask {self._files[index]}: {error}") from error
-        return mask[..., 0]
-
-
 def _require_eight_bits(image: Image.Image) -> None:
     """Pillow opens colour of 16 bits as RGB, and keeps only the high byte of each value."""
     deep = any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
@@ -244,7 +213,7 @@ def _converted(image: Image.Image, channels: int) -> Image.Image:
 
 def _is_turned(image: Image.Image) -> bool:
     """Whether its EXIF tag has viewers turn or mirror it."""
-    with suppress(*_UNREADABLE):  # A damaged tag does not spoil the pixels.
+    with suppress(*UNREADABLE):  # A damaged tag does not spoil the pixels.
         return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
     return False
 

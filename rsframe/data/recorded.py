@@ -6,20 +6,13 @@ from typing import Any
 from numpy.typing import NDArray
 
 from rsframe.data.class_maps import names_by_number
+from rsframe.data.columns import for_arrays, framed
 from rsframe.data.dataset import Data
 from rsframe.data.frames import Rows
 from rsframe.data.in_memory import as_data
-from rsframe.data.matching import (
-    channels_first,
-    for_arrays,
-    framed,
-    numbered_by,
-    taking_channels_last,
-    with_class_names,
-)
+from rsframe.data.layout import channels_first, taking_channels_last
 from rsframe.models.cards import Card, attach, attached
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.layouts import around_models
 
 
 def as_recorded(data: Data, record: Mapping[str, Any]) -> Data:
@@ -31,27 +24,26 @@ def as_recorded(data: Data, record: Mapping[str, Any]) -> Data:
     if described.get("stored_as") == data.stored_as and "preprocessing" in record:
         data = _with_steps(data, steps, described)
     if steps.get("model_channels_last"):
-        data = channels_first(data).preprocessed(model_channels_last=True)
-    if data.numbering is not None or not data.labelled:
-        return with_class_names(data, {k: name for name, k in described.get("classes", {}).items()})
-    if steps.get("class_map"):
-        data = data.mapped(steps["class_map"])
-    elif record.get("labels"):
-        data = numbered_by(data, record["labels"])
-    elif data.label_names:
-        data = data.mapped(described.get("classes") or "sorted")
-    return with_class_names(data, {k: name for name, k in described.get("classes", {}).items()})
+        data = channels_first(data)
+    if data.numbering is None and data.labelled:
+        if steps.get("class_map"):
+            data = data.mapped(steps["class_map"])
+        elif record.get("labels"):
+            data = data.task.numbered(data, record["labels"], {}, training=False)
+        elif data.label_names:
+            data = data.mapped(described.get("classes") or "sorted")
+    return data.with_class_names({k: name for name, k in described.get("classes", {}).items()})
 
 
 def as_in_run(h: BaseClassifier, header: Mapping[str, Any]) -> BaseClassifier:
-    """The model in the form in which a run asked it, for use without that run's data."""
+    """The model with the channel order that it had in a run, for use without that run's data."""
     return taking_channels_last(h) if header["classifier"].get("channels_last") else h
 
 
 def made_up(
     points: NDArray[Any], h: BaseClassifier, description: Mapping[str, Any]
 ) -> tuple[NDArray[Any], BaseClassifier]:
-    """Made-up inputs with text in the described data's columns of text, and the model for them."""
+    """Fill the text columns of made-up inputs from a run's description, and wrap `h` to suit."""
     if description.get("stored_as") != "table":
         return points, for_arrays(h)
     import pandas
@@ -61,11 +53,11 @@ def made_up(
         frame[int(place)] = [cells[k % len(cells)] for k in range(len(frame))]
     data = Data(Rows.of(frame), columns=tuple(description["columns"] or ()) or None)
     points = data.items.matrix.astype(points.dtype)
-    return points, around_models(h, lambda model: framed(model, data, None))
+    return points, framed(h, data, None)
 
 
 def remember(module: Any, notes: Mapping[str, Any]) -> None:
-    """Have a torch module know the columns and classes of its training, and forget any others."""
+    """Attach the columns and classes of its training to a torch module, in place of any others."""
     described = notes.get("data") or {}
     labels = names_by_number(described.get("classes", {}))
     columns = tuple(described.get("columns") or ()) or None

@@ -2,7 +2,8 @@
 
 import inspect
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from rsframe.data.arrays import default_divisor, read_arrays
-from rsframe.data.class_maps import ClassMap, doubt_about_order
+from rsframe.data.class_maps import ClassMap
 from rsframe.data.csv_data import read_csv
 from rsframe.data.dataset import Data
 from rsframe.data.frames import is_pandas
-from rsframe.data.images import Images, Listing, Masks
+from rsframe.data.images import Images, Listing
 from rsframe.data.in_memory import DataLike, as_data, from_frame
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
-from rsframe.models.task import as_task
+from rsframe.models.task import Task, as_task
 from rsframe.numerics.validation import positive_number
+from rsframe.registry import registry
 from rsframe.specs.parsing import construct, resolve
 
 
@@ -85,12 +87,12 @@ def load_data(
     divisor = None if divide_by is None else positive_number("divide_by", divide_by)
     recorded = {**like.get("preprocessing", {}), **like.get("data", {})} if like else {}
     if path and is_folder:
-        path, labels = (path, labels) if labels else _images_and_masks(path, task)
+        path, labels = (path, labels) if labels else _with_targets(path, task)
         listing = Listing(path, _listed(suffixes))
         if class_map is None and not labels:
             listing.require_classes()
         options = {key: recorded.get(key) if one is None else one for key, one in of_folder.items()}
-        data = _from_folder(listing, labels, **options)
+        data = _from_folder(listing, labels, task, **options)
     elif path and is_table:
         data = read_csv(path, label_column, _listed(ignore_columns), decimal)
     elif path and suffix in (".npz", ".npy"):
@@ -107,8 +109,8 @@ def load_data(
     if channels_last:
         data = data.preprocessed(**{"model_channels_last" if is_folder else "channels_last": True})
     data = data.preprocessed(divided_by=divisor) if divisor else data
-    data = data.for_task(as_task(task)) if task else data
-    data = data if class_map is None else data.mapped(class_map)
+    data = data.for_task(task) if task else data
+    data = data if class_map is None else data.mapped(class_map).for_task(data.task)
     return as_recorded(data, like) if like else data
 
 
@@ -124,24 +126,35 @@ def _located(source: PathLike) -> tuple[Any, Path | None]:
     return construct(found, given, str(source)) if makes else found, None
 
 
-def _images_and_masks(folder: Path, task: str | None) -> tuple[Path, Path | None]:
-    """A folder that holds `images` and `masks` stands for both, as does `images` for that task."""
-    for root in [folder, *[folder.absolute().parent] * (task == "segmentation")]:
-        images, masks = root / "images", root / "masks"
-        if masks.is_dir() and images.is_dir() and (root is folder or images.samefile(folder)):
-            return images, masks
+def _tasks(first: str | None) -> Iterator[Task]:
+    """The installed tasks. Data may be loaded before its task is known, so any may read it."""
+    if first:
+        yield as_task(first)
+    for name in list(registry().entries["tasks"]):
+        with suppress(TypeError, ValueError):  # A faulty plugin must not harm other tasks.
+            yield as_task(name)
+
+
+def _with_targets(folder: Path, task: str | None) -> tuple[Path, Path | None]:
+    """The folder of images, and that of their targets if a task knows the layout.
+
+    Only the task that the user named may look outside `folder`.
+    """
+    for one in _tasks(task):
+        if (found := one.target_folders(folder)) and (one == task or found[1].parent == folder):
+            return found
     return folder, None
 
 
-def _from_folder(listing: Listing, masks: Path | None, **options: Any) -> Data:
+def _from_folder(listing: Listing, targets: Path | None, task: str | None, **options: Any) -> Data:
     images = Images(listing, **options)
     sizes = {"resize": options["resize"], "crop": options["crop"], "channels": images.channels}
     done = {"divided_by": 255} | {key: size for key, size in sizes.items() if size}
     data = partial(Data, images, preprocessing=done, files=listing.files, exif=options["exif"])
-    if masks or not listing.classes:
-        return data(masks and Masks(masks, listing.files, images))
-    classes = listing.classes
-    return data(np.array(listing.labels), tuple(classes), doubt=doubt_about_order(classes))
+    if targets:
+        labels = (one.target_files(targets, images) for one in _tasks(task))
+        return data(next(found for found in labels if found is not None))
+    return data(np.array(listing.labels), tuple(listing.classes)) if listing.classes else data()
 
 
 def _listed(names: Sequence[str] | None) -> list[str]:
