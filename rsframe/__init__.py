@@ -28,6 +28,7 @@ from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.counts import Evidence, GridEvidence, Observation, RivalEvidence
 from rsframe.evidence.curve import Curve
 from rsframe.evidence.measurement import Measurement
+from rsframe.loading.certifiers import certifier_for
 from rsframe.loading.data import load_data
 from rsframe.loading.threats import load_threat
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
@@ -154,6 +155,7 @@ __all__ = [
     "Zeta",
     "add_noise",
     "attack",
+    "certifier_for",
     "compare",
     "count_votes",
     "draw_map",

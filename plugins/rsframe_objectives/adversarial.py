@@ -41,7 +41,7 @@ class _Adversarial(rs.Objective):
     def check(self, noise: rs.Noise | None, threat: rs.Threat | None) -> None:
         super().check(noise, threat)
         rule = f"be one that is added to the input, for the attack of {type(self).__name__}"
-        require(not isinstance(noise, rs.ReplacingNoise), "noise", rule, noise)
+        require(noise and noise.additive, "noise", rule, noise)
 
 
 @attrs.frozen(kw_only=True)

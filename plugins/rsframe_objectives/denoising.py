@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 import rsframe as rs
+from rsframe.numerics import require
 from rsframe_objectives.common import amount, count, log_probabilities
 
 if TYPE_CHECKING:
@@ -30,11 +31,18 @@ class Denoise(rs.Objective):
 
     def loss(self, step: rs.Step) -> "Tensor":
         cleaned = step.denoised(step.noisy(step.draw(self.copies)))
-        error = (cleaned - step.x).square().mean()
+        clean, rule = step.clean, f"have the shape of its queries, {tuple(cleaned.shape[2:])}"
+        require(
+            clean.shape == cleaned.shape[1:],
+            "a noise's noiseless input",
+            rule,
+            tuple(clean.shape[1:]),
+        )
+        error = (cleaned - clean).square().mean()
         if not self.stability:
             return error
         assert isinstance(step.h, rs.Denoised)
-        own, scores = (step.h.answer_of(step.h.h, x) for x in (step.x, cleaned.flatten(0, 1)))
+        own, scores = (step.h.answer_of(step.h.h, x) for x in (clean, cleaned.flatten(0, 1)))
         classes = own.argmax(1).repeat(self.copies)[:, None]
         loss: Tensor = error - self.stability * log_probabilities(scores).gather(1, classes).mean()
         return loss

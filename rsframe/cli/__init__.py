@@ -21,6 +21,7 @@ from rsframe.cli import (
     train,
     verify,
 )
+from rsframe.cli.errors import as_message
 from rsframe.cli.flags import refuse_repeats
 from rsframe.errors import SmoothingWarning
 
@@ -61,18 +62,7 @@ class _Commands(click.Group):
             except Exception as error:
                 if ctx.params["traceback"]:
                     raise
-                parts = [_message(error), *getattr(error, "__notes__", ())]
-                raise click.ClickException(". ".join(one.rstrip(".") for one in parts)) from error
-
-
-def _message(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    if isinstance(error, MemoryError):
-        return str(error) or "memory ran out"
-    if isinstance(error, ValueError | TypeError | OSError | ImportError):
-        return str(error)
-    return f"{type(error).__name__}: {error} (rsframe --traceback … shows where)"
+                raise click.ClickException(as_message(error)) from error
 
 
 @click.group(

@@ -1,6 +1,5 @@
 """`rsframe certify`."""
 
-import inspect
 from typing import Any
 
 import click
@@ -9,8 +8,7 @@ import rsframe as rs
 from rsframe.cli import flags as shared
 from rsframe.cli.headings import Grouped
 from rsframe.cli.smoothing import noise_and_threat
-from rsframe.data.dataset import Data
-from rsframe.numerics.validation import norm_or_zero, require_type
+from rsframe.numerics.validation import norm_or_zero
 from rsframe.registry import registry
 from rsframe.reports.deploy_command import MODEL_FILES, MODEL_KEYS, without_outer_folders
 from rsframe.sampling.backends import BackendChoice
@@ -84,14 +82,13 @@ def command(**flags: Any) -> None:
 
 
 def run_arguments(flags: shared.Flags) -> dict[str, Any]:
-    """Those of `rs.run`, with the model and the data loaded."""
+    """The arguments of `rs.run`, with the model and the data loaded."""
     data = shared.load_data(flags)
     noise, threat = noise_and_threat(flags, data)
     remote = flags["workers"] is not None or flags["scheduler"] is not None
     options = shared.model_options(flags) | {"device": "cpu" if remote else flags["device"]}
     h = shared.load_model(flags, noise=noise, threat=threat, **options)
-    spec = flags["certifier"] or _default_certifier(flags, h, noise, threat, data)
-    certifier = _certifier(spec, flags, noise, threat)
+    certifier = rs.certifier_for(h, noise, threat=threat, data=data, **_certifier_options(flags))
     names = ["out", "seed", "start", "skip", "max", "sample", "keep_going", "only_correct"]
     names += ["workers", "scheduler"]
     settings = {name: flags[name] for name in names}
@@ -105,58 +102,15 @@ def run_arguments(flags: shared.Flags) -> dict[str, Any]:
     } | settings
 
 
-def _default_certifier(
-    flags: shared.Flags, h: rs.BaseClassifier, noise: rs.Noise, threat: rs.Threat | None, data: Data
-) -> str:
-    if h.task != "classification":
-        return h.task.default_certifier
-    if isinstance(threat, rs.Distortion):
-        return "cover"
-    if noise.default_certifier:
-        return noise.default_certifier
-    if flags["prior"]:
-        return "ncp"
-    if threat and not flags["probe"] and shared.map_applies(noise, threat, data):
-        return "map"
-    return h.task.default_certifier
-
-
-def _certifier(
-    spec: str, flags: shared.Flags, noise: rs.Noise, threat: rs.Threat | None
-) -> rs.Certifier:
-    budget = ("n", "n0", "alpha", "stop_at", "tolerance", "extra")
-    given: dict[str, Any] = {name: flags[name] for name in budget} | {
-        "noise": noise,
+def _certifier_options(flags: shared.Flags) -> dict[str, Any]:
+    names = ("certifier", "n", "n0", "alpha", "stop_at", "tolerance", "extra")
+    return {name: flags[name] for name in names} | {
         "norm": flags["norm"] and norm_or_zero(float(flags["norm"])),
-        "threat": threat,
         "rivals": flags["rivals"] or None,
         "probes": _probes(flags["probe"]),
         "prior": flags["prior"] and construct(*resolve(flags["prior"], "priors"), flags["prior"]),
         "backend": _backend(flags["backend"]),
     }
-    if spec == "map" and not flags["certifier"] and (flags["stop_at"] or flags["tolerance"]):
-        # Those flags ask for the same radii sooner, which NC's far smaller ones would not be.
-        given |= {"stop_at": None, "tolerance": None}
-        click.echo(
-            "The map takes all of n. --certifier nc stops early, at smaller radii.", err=True
-        )
-    maker, options = resolve(spec, "certifiers")
-    takes = inspect.signature(maker).parameters
-    if isinstance(noise, rs.ReplacingNoise) and "norm" in takes:  # It has no other norm.
-        options.setdefault("norm", given["norm"] or 0)
-    for name, value in given.items():
-        flag = "--probe" if name == "probes" else f"--{name.replace('_', '-')}"
-        if value is None or (name == "norm" and name not in takes):
-            continue
-        if name not in takes:
-            raise ValueError(f"{flag} does not apply to the certifier {spec}")
-        if options.setdefault(name, value) != value:
-            raise ValueError(f"{flag} and the certifier's option {name} disagree")
-    certifier: rs.Certifier = construct(maker, options, f"the certifier {spec}")
-    require_type(spec, certifier, rs.Certifier)
-    if given["norm"] not in (None, certifier.terms().norm):
-        raise ValueError(f"--norm {flags['norm']} does not apply to the certifier {spec}")
-    return certifier
 
 
 def _probes(specs: tuple[str, ...]) -> str | tuple[rs.Noise, ...] | None:

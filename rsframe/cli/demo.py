@@ -63,21 +63,20 @@ def _run(name: str, certifier: rs.Certifier, h: rs.BaseClassifier, data: Data, m
 def _camera(data: Data, n: int, max: int, picture: str | None) -> None:
     h, noise = _model("camera"), parse_noise(_GAUSSIAN)
     degree, turns = (rs.load_threat(f"camera:rotation={size}") for size in (1, 15))
-    assert isinstance(degree, rs.Distortion) and isinstance(turns, rs.Distortion)
     x = data.input(_TURNED)
-    found = rs.CoverNC(noise, threat=degree).certify(h, x, seed=0)
+    found = rs.certifier_for(h, noise, threat=degree).certify(h, x, seed=0)
     left, upright, right, fooled = _panels(rs.Smoothed(h, noise), degree, x, found)
     click.echo(f"\nOne image keeps its class under {found.in_words().partition(';')[0]}.\n")
     click.echo(pictures.as_text([left, right, fooled]))
     if picture:
         pictures.draw([left, upright, right, fooled], picture)
     click.echo(f"\nThe same for {min(max, len(data))} images, at every angle up to ±15°.\n")
-    cover = rs.CoverNC(noise, threat=turns, n=n, stop_at=[1])
+    cover = rs.certifier_for(h, noise, threat=turns, n=n, stop_at=[1])
     click.echo(rs.report(_run("camera", cover, h, data, max)))
 
 
 def _panels(
-    smoothed: rs.Smoothed, degree: rs.Distortion, x: np.ndarray, found: rs.Certificate
+    smoothed: rs.Smoothed, degree: rs.Threat, x: np.ndarray, found: rs.Certificate
 ) -> list[pictures.Panel]:
     """The image at both ends of its certified range and between, and the first turn that fools."""
 

@@ -52,16 +52,17 @@ def command(**flags: Any) -> None:
         require_picture(picture)
     data = shared.load_data(flags)
     noise, threat = noise_and_threat(flags, data)
-    if isinstance(noise, rs.ReplacingNoise):
-        raise ValueError(f"diagnose is about ℓ2 radii, and {noise} certifies only ℓ0")
+    if 2 not in noise.norms:
+        raise ValueError(f"diagnose is about ℓ2 radii, and {noise} certifies none")
     wider = parse_noise(flags["wider"]) if flags["wider"] else _widened(noise)
     h = shared.load_model(flags, noise=noise, threat=threat, **shared.model_options(flags))
+    h.task.require_one_class("diagnose")
     data, h, threat = matched(data, h, noise, threat)
     if flags["max"] is None and flags["sample"] is None:
         flags["max"] = max(flags["start"], 0) + 20 * max(flags["skip"], 1)
     indices, seed = shared.choose(flags, data), flags["seed"]
     budget: dict[str, Any] = {"n": flags["n"], "alpha": flags["alpha"], "threat": threat}
-    certifiers, first = _certifiers(noise, data, budget), data.input(indices[0])
+    certifiers, first = _certifiers(h, noise, data, budget), data.input(indices[0])
     notes = ["The upper limit is no certificate: a change of that size does change the class."]
     attacking, outcomes = flags["attack"], []
     checked = with_checks(h, ModelChecks())
@@ -119,22 +120,22 @@ class _Outcome:
         ]
 
     def rows(self) -> list[rs.Row]:
-        """One for each certificate, and one that counts wherever the input is not known to fail."""
+        """A row for each certificate, and a last row whose radius is the attack's upper limit."""
         prediction = (self.label or 0) if self.prediction is None else self.prediction
         unbroken = prediction, self.change.upper_limit if self.change else math.inf
         results = [*((one.label, one.radius) for one in self.certificates), unbroken]
         return [rs.Row(self.index, self.label, *result) for result in results]
 
 
-def _certifiers(noise: rs.Noise, data: Data, budget: Mapping[str, Any]) -> dict[str, rs.Certifier]:
-    """The classical certifier where there is one, and the best at hand."""
-    threat = budget["threat"]
-    if isinstance(threat, rs.Distortion):
-        return {"cover": rs.CoverNC(noise, **budget)}
-    classical = rs.NC(noise, probes=(), **budget)
-    if threat and shared.map_applies(noise, threat, data):
-        return {"classical": classical, "map": rs.MapNC(noise, **budget)}
-    return {"classical": classical, "multi-noise": rs.NC(noise, **budget)}
+def _certifiers(
+    h: rs.BaseClassifier, noise: rs.Noise, data: Data, budget: Mapping[str, Any]
+) -> dict[str, rs.Certifier]:
+    """The default certifier, after the classical one unless the threat takes only its own."""
+    default, threat = rs.certifier_for(h, noise, data=data, **budget), budget["threat"]
+    named = {"multi-noise" if type(default) is rs.NC else default.terms().name: default}
+    if threat and threat.default_certifier:
+        return named
+    return {"classical": rs.NC(noise, probes=(), **budget), **named}
 
 
 def _about_zeta(

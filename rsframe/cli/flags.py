@@ -216,21 +216,14 @@ def load_data(flags: Flags, recorded: Mapping[str, Any] | None = None) -> Data:
     return rs.load_data(flags["data"], like=recorded, **{name: flags[name] for name in names})
 
 
-def map_applies(noise: rs.Noise, threat: rs.Threat, data: Data) -> bool:
-    """Whether the shifts are few enough for the map, and the noise has a density for it."""
-    shapes = [x.shape for x, _ in data.spread().values()]
-    try:
-        for shape in shapes[:1]:
-            rs.MapNC(noise).check_dimension(threat.dimension(shape))
-    except ValueError:
-        return False
-    return True
+def given_threat(spec: str | None) -> rs.Threat | None:
+    return None if not spec or spec.lower() == "none" else rs.load_threat(spec)
 
 
 def model_options(flags: Flags) -> dict[str, Any]:
-    """Those of `batching` and `arithmetic`."""
+    """The options of `load_model` that the flags in `batching` and `arithmetic` give."""
     options = {name: flags.get(name) for name in ("batch", "precision", "compile", "engine")}
-    # Given both words, the safer one counts.
+    # If both flags are given, --stochastic counts, since it is the safer.
     return options | {"stochastic": flags["stochastic"] or (flags["stochastic_rows"] and "rows")}
 
 

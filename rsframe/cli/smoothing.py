@@ -1,13 +1,13 @@
 """The noise and the threat of a command: those of its flags, or else those of the checkpoint."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
-import attrs
-
 import rsframe as rs
-from rsframe.cli.flags import Flags
+from rsframe.cli.flags import Flags, given_threat
 from rsframe.data.dataset import Data
+from rsframe.loading.threats import stands_for as stands_for
 from rsframe.specs.description import MissingClass, rebuild, written
 from rsframe.specs.parsing import parse_noise
 
@@ -22,14 +22,13 @@ def noise_and_threat(flags: Flags, data: Data | None) -> tuple[rs.Noise, rs.Thre
     noise = parse_noise(flags["noise"]) if flags["noise"] else _noted(notes, "noise")
     if not flags["threat"]:
         return noise, _noted(notes, "threat")
-    if flags["threat"].lower() == "none":
+    if not (threat := given_threat(flags["threat"])):
         return noise, None
-    threat = rs.load_threat(flags["threat"])
-    # The scales were measured on the training data, and other data would give others.
-    scaled = (notes.get("threat") or {}).get("name") == "features"
-    if scaled and stands_for(threat, noted := _noted(notes, "threat")):
-        return noise, noted
-    return noise, rs.load_threat(flags["threat"], data)
+    # The checkpoint's scales were measured on the training data, and other data would give others.
+    with suppress(ValueError):
+        if stands_for(threat, noted := _noted(notes, "threat")):
+            return noise, noted
+    return noise, threat if data is None else threat.fitted(data)
 
 
 def require_trained_scale(notes: Mapping[str, Any], data: Data) -> None:
@@ -42,23 +41,15 @@ def require_trained_scale(notes: Mapping[str, Any], data: Data) -> None:
         )
 
 
-def stands_for(given: rs.Threat | None, fitted: rs.Threat | None) -> bool:
-    """Whether `fitted` is what became of `given` when it took names and scales from some data."""
-    if isinstance(given, rs.Features) and isinstance(fitted, rs.Features):
-        measured = given.scale == "std" and isinstance(fitted.scale, tuple)
-        scale = fitted.scale if measured else given.scale
-        given = attrs.evolve(given, scale=scale, names=given.names or fitted.names)
-    return given == fitted
-
-
 def trained_notes(flags: Flags) -> Mapping[str, Any]:
-    """Those of the weights that meet the noise: behind a denoiser, the denoiser's."""
+    """The notes of the checkpoint whose model gets the noisy input: the denoiser, if any."""
     from rsframe.loading.models import read_notes
+    from rsframe.loading.modules import in_denoiser
 
     if flags["denoiser_weights"]:
         return read_notes(flags["denoiser_weights"])
     notes = read_notes(flags["weights"])
-    has_denoiser = any(part.startswith("denoiser") for part in notes.get("parts", ()))
+    has_denoiser = any(map(in_denoiser, notes.get("parts", ())))
     return notes if has_denoiser or not flags["denoiser"] else {}
 
 

@@ -1,12 +1,11 @@
 """`rsframe study`."""
 
 import os
-import re
 import time
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, chdir
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -17,18 +16,21 @@ import rsframe as rs
 from rsframe import files
 from rsframe.certifiers.best import with_fields
 from rsframe.cli.certify import run_arguments
+from rsframe.cli.errors import as_message
 from rsframe.cli.flags import Flags, choose
-from rsframe.cli.study_file import Combination, as_keys, read_study
+from rsframe.cli.study_file import FLAGS_AS_KEYS, Combination, read_study
 from rsframe.cli.train import train_arguments
 from rsframe.data.matching import matched
 from rsframe.specs.description import classes_in
 
-# Each ends in a comment with its checksum, by which one that someone has edited is known and kept.
+# Each of these files ends in a comment with its checksum, so that an edited file is never replaced.
 _TEXTS = {"table.tex": ("latex", b"%% %08x\n"), "report.html": ("html", b"<!-- %08x -->\n")}
 _PLOT = "accuracy.pdf"
 _TRIAL_SECONDS = 0.3
-# The commands end a refusal of an existing file with this advice, but a study names its own files.
-_OTHER_FILE = re.compile(r"[.;] (Write to|[Cc]hoose) another (file|name).*")
+_OWN_FILES = (
+    "A study names its own files. Where an error asks for another file or for --overwrite, delete "
+    "the refused file or move it away, and the study makes it anew."
+)
 
 
 @click.command("study")
@@ -49,49 +51,30 @@ def command(file: Path, out: str) -> None:
         classes = set[type]()
         for place, one in enumerate(combinations, 1):
             click.echo(f"[{place}/{len(combinations)}] {one.name}", err=True)
+            section = "train"
             try:
                 if one.train and one.train["out"] not in trained:
-                    with _advice_for_a_study("train"):
-                        rs.train(**train_arguments(one.train | {"resume": True}))
+                    rs.train(**train_arguments(one.train | {"resume": True}))
                     trained.add(one.train["out"])
-                with _advice_for_a_study("certify"):
-                    classes |= _certified(one)
+                section = "certify"
+                classes |= _certified(one)
                 rows.setdefault(one.row, []).append(one.certify["out"])
-            except click.ClickException as error:
-                if _wants_traceback():
+            except Exception as error:
+                if click.get_current_context().find_root().params["traceback"]:
                     raise
-                failures[one.name] = error.message
-                click.echo(f"It failed: {error.message}", err=True)
+                failures[one.name] = f"in [{section}], {as_message(error)}."
+                click.echo(f"It failed: {failures[one.name]}", err=True)
         shown = {name: _without_own_folders(why, folder) for name, why in failures.items()}
         reporting |= {"classes": classes, "failures": shown}
         unmet = _report(rows, reporting, outputs, folder / _PLOT) if rows else None
     problems = [f"{name} failed: {why}" for name, why in failures.items()]
-    if problems := problems + ([unmet + as_keys(unmet, "certify")] if unmet else []):
-        raise click.ClickException("\n".join(problems))
-
-
-def _wants_traceback() -> bool:
-    return bool(click.get_current_context().find_root().params["traceback"])
-
-
-@contextmanager
-def _advice_for_a_study(command: str) -> Iterator[None]:
-    """Turn an error of that command into one whose advice can be followed in a study's file."""
-    try:
-        yield
-    except Exception as error:
-        if _wants_traceback():
-            raise
-        parts = [str(error) or type(error).__name__, *getattr(error, "__notes__", ())]
-        parts[0] = _OTHER_FILE.sub(
-            ". Delete it or move it away, and the study makes it anew", parts[0]
-        )
-        message = " ".join(f"{part.rstrip('.')}." for part in parts)
-        raise click.ClickException(message + as_keys(message, command)) from error
+    if problems := problems + ([unmet] if unmet else []):
+        advice = [FLAGS_AS_KEYS, _OWN_FILES] if failures else [FLAGS_AS_KEYS]
+        raise click.ClickException("\n".join(problems + advice))
 
 
 def _without_own_folders(message: str, folder: Path) -> str:
-    """For the page, which gets passed on, while a path may name the user."""
+    """The message for the page. The page gets passed on, and a full path may name the user."""
     for own in folder, Path.cwd(), Path.home():
         message = message.replace(f"{own}{os.sep}", "")
     return message
@@ -104,9 +87,13 @@ def _remove_earlier_report(folder: Path) -> None:
     """
     kinds = {name: _unedited(ending) for name, (_, ending) in _TEXTS.items()} | {_PLOT: files.PLOT}
     earlier = [folder / name for name in kinds if (folder / name).exists()]
-    with _advice_for_a_study("report"), ExitStack() as stack:
+    with ExitStack() as stack:
         for path in earlier:
-            stack.enter_context(files.claimed(path, kinds[path.name]))
+            try:
+                stack.enter_context(files.claimed(path, kinds[path.name]))
+            except (FileExistsError, PermissionError) as error:
+                error.add_note(_OWN_FILES)
+                raise
         for path in earlier:
             path.resolve().unlink()
 
@@ -121,10 +108,11 @@ def _certified(one: Combination) -> set[type]:
 def _with_checkpoint(one: Combination) -> Flags:
     """The flags of `certify`, with the checkpoint in place of the weights that it holds."""
     from rsframe.loading.models import read_notes
+    from rsframe.loading.modules import in_denoiser
 
     if not one.train:
         return one.certify
-    parts = [part.startswith("denoiser") for part in read_notes(one.train["out"])["parts"]]
+    parts = [in_denoiser(part) for part in read_notes(one.train["out"])["parts"]]
     checkpoint = str(one.train["out"])
     if all(parts) and one.certify["denoiser"]:
         start = {key: one.train[key] for key in ("weights", "weights_key")}
@@ -147,9 +135,8 @@ def _say_what_is_left(combinations: list[Combination]) -> None:
                     todo += [verb] if left else []
                 except (FileNotFoundError, ImportError):
                     raise
-                except click.UsageError:
-                    with _advice_for_a_study(verb):
-                        raise
+                except click.UsageError as error:
+                    raise ValueError(f"in [{verb}]: {error.message} {FLAGS_AS_KEYS}") from error
                 except Exception as error:
                     todo.append(f"{verb}, which will probably fail ({error})")
         lines.append(f"  {one.name}: {' and '.join(todo) or 'done'}")
@@ -158,7 +145,7 @@ def _say_what_is_left(combinations: list[Combination]) -> None:
 
 
 def _training_time(flags: Flags) -> float:
-    """The seconds that are left."""
+    """The seconds of training that are left."""
     from rsframe.loading.models import read_notes
 
     arguments, epochs = train_arguments(flags), flags["epochs"]
@@ -178,9 +165,9 @@ def _training_time(flags: Flags) -> float:
 
 
 def _certifying_time(one: Combination) -> float:
-    """The seconds that are left, here and in one process. Untrained weights are as fast."""
+    """The seconds of certifying that are left. Untrained weights serve, since they are as fast."""
     flags = one.certify
-    if one.train:  # These stand in for the checkpoint.
+    if one.train:  # There may be no checkpoint yet, so take what it will note from the flags.
         flags = flags | {key: flags[key] or one.train[key] for key in ("noise", "threat", "task")}
         flags |= {key: flags[key] or "none" for key in ("weights", "denoiser_weights")}
     arguments = run_arguments(flags | {"workers": None, "scheduler": None})

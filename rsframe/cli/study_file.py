@@ -20,7 +20,8 @@ import click
 
 import rsframe as rs
 from rsframe.cli import certify, report, train
-from rsframe.cli.flags import Flags
+from rsframe.cli.flags import Flags, given_threat
+from rsframe.loading.threats import shapes_training
 from rsframe.numerics.validation import require
 from rsframe.reports.reporting import checked_options
 
@@ -33,16 +34,20 @@ _NOT_DEFINING = {
 }
 _SELF_EXPLAINING = ("method", "model", "noise", "threat", "certifier")
 _MOST_COMBINATIONS = 10_000
+FLAGS_AS_KEYS = (
+    "In a study's file, a flag is a key in its command's section: write divide_by = 255 for "
+    "--divide-by 255, and keep_going = true for --keep-going."
+)
 
 
 class Combination(NamedTuple):
     """One value of each varied key.
 
     Attributes:
-        name: those values, for messages.
-        row: those of them that make a row of the table: all but the seed and the noise's sigma.
-        train: that command's flags, if the study trains. Their `out` tells their settings apart.
-        certify: likewise.
+        name: the varied values in words, for messages.
+        row: the name of its row in the table, which leaves out the seed and the noise's sigma.
+        train: the flags of `train`, if the study trains. Equal settings have the same `out`.
+        certify: the flags of `certify`.
     """
 
     name: str
@@ -72,8 +77,10 @@ def read_study(path: Path, folder: Path) -> tuple[list[Combination], Flags]:
 
     def flags_of(command: str, chosen: Mapping[str, Any]) -> dict[str, Any]:
         shared = {key: one for key, one in {**top, **chosen}.items() if key in _options(command)}
-        if command == "train" and not _shapes_training(shared.get("threat"), path.parent):
-            shared.pop("threat", None)
+        if command == "train" and "threat" in shared:
+            with chdir(path.parent):
+                if not shapes_training(given_threat(str(shared["threat"]))):
+                    del shared["threat"]
         return shared | sections[command]
 
     combinations = []
@@ -91,25 +98,6 @@ def read_study(path: Path, folder: Path) -> tuple[list[Combination], Flags]:
     # The page allows the fewest options, so what suits the page suits the tables too.
     checked_options("html", flags["show"], flags["radii"], None, flags["require"])
     return combinations, {key: flags[key] for key in _options("report").keys() - _SET_BY_STUDY}
-
-
-def as_keys(message: str, command: str) -> str:
-    """How to write in a study's file each flag of `command` that a message names, if any."""
-    named, keys = re.findall(r"--[a-z][a-z0-9-]*", message), []
-    for key, option in _options(command).items():
-        for flag in (*option.opts, *option.secondary_opts):
-            if flag in named and key not in _SET_BY_STUDY:
-                value = str(flag in option.opts).lower() if option.is_flag else "…"
-                keys.append(f"{key} = {value} for {flag}")
-    return f" In the study's file, under [{command}], write {'; '.join(keys)}." if keys else ""
-
-
-def _shapes_training(threat: Any, folder: Path) -> bool:
-    """Under a `Span`, such as lighting, the model meets the same noise as under no threat."""
-    if threat is None or str(threat).lower() == "none":
-        return False
-    with chdir(folder):
-        return not isinstance(rs.load_threat(str(threat)), rs.Span)
 
 
 def _tables(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]], dict[str, Any]]:
@@ -159,9 +147,7 @@ def _parsed(command: str, keys: Mapping[str, Any]) -> Flags:
         return _COMMANDS[command].make_context(command, arguments).params
     except click.UsageError as error:
         message = error.format_message().rstrip(".")
-        raise ValueError(
-            f"in the study's {command}: {message}.{as_keys(message, command)}"
-        ) from None
+        raise ValueError(f"in the study's [{command}]: {message}. {FLAGS_AS_KEYS}") from None
 
 
 def _arguments(option: click.Option, value: Any) -> list[str]:
@@ -177,9 +163,9 @@ def _arguments(option: click.Option, value: Any) -> list[str]:
 
 
 def _with_file(command: str, keys: Mapping[str, Any], folder: Path, trained: str = "") -> Flags:
-    """The flags, with a file that is named after all that differs from a default.
+    """The flags, with an `out` that is named after the settings which differ from their defaults.
 
-    So a changed setting gets a new file, and a new value in `[vary]` moves none.
+    So a changed setting gets a new file, and adding a value to `[vary]` renames no file.
     """
     flags = _parsed(command, {**keys, "out": "-"})
     defaults = _COMMANDS[command].make_context(command, [], resilient_parsing=True).params

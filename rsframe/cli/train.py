@@ -61,18 +61,18 @@ def command(**flags: Any) -> None:
     """
     losses = rs.train(**train_arguments(flags))
     click.echo(f"Wrote {flags['out']}. The last epoch's loss was {losses[-1]:.3f}.")
-    if losses.accuracies or losses.errors:
+    if losses.scores:
         click.echo(f"The {losses.held_out()}.")
 
 
 def train_arguments(flags: shared.Flags) -> dict[str, Any]:
-    """Those of `rs.train`, with the model and the data loaded."""
+    """The arguments of `rs.train`, with the model and the data loaded."""
     if not flags["noise"]:
         raise click.UsageError("Missing option '--noise'. For a baseline, give --noise none.")
     noise = None if flags["noise"].lower() == "none" else parse_noise(flags["noise"])
-    threat = flags["threat"]
-    threat = None if not threat or threat.lower() == "none" else rs.load_threat(threat)
-    # A diffusion model finds its timestep from the noise. Otherwise other weights are a fine start.
+    threat = shared.given_threat(flags["threat"])
+    # Only a diffusion model needs the noise, for its timestep. Given the noise, `load_model` would
+    # also warn of weights from another noise, which are a fine start for training.
     given = {"noise": noise} if str(flags["denoiser"]).startswith("hf:") else {}
     flags = flags | {name: flags[name] or "none" for name in ("weights", "denoiser_weights")}
     h = shared.load_model(flags, seed=flags["seed"], **given)

@@ -62,7 +62,9 @@ def built(make: Callable[[], Any], draws: RandomDraws | None = None) -> Any:
         try:
             return make()
         except (ValueError, ImportError) as error:
-            if torch.cuda.is_available() or not re.search("CUDA|NVIDIA", str(error)):
+            # Without CUDA, `.cuda()` raises one of these types, according to the build of torch.
+            suspect = isinstance(error.__cause__, AssertionError | RuntimeError)
+            if torch.cuda.is_available() or not suspect:
                 raise
         with _WithoutCuda():
             return make()

@@ -17,7 +17,7 @@ from torch.export.passes import move_to_device_pass
 from rsframe.errors import extra
 from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic, shape_error
 from rsframe.models.labels import are_class_numbers
-from rsframe.models.task import DEFAULT_TASK, REGRESSION, Task, as_task
+from rsframe.models.task import DEFAULT_TASK, Task, as_task
 from rsframe.models.task.outputs import unwrapped
 from rsframe.models.wrappers import Labelled
 from rsframe.numerics.arrays import Array, on_host
@@ -182,7 +182,7 @@ class Onnx(BaseClassifier):
 
 
 def _fed(entry: Any, values: Array) -> Array:
-    """In the input's own type. Noisy floats are never cut to integers: ONNX refuses them."""
+    """The values in the type of an ONNX input. Noisy floats are never cut to integers."""
     kind = entry.type.removeprefix("tensor(").removesuffix(")")
     if kind == "string":
         return values.astype(object)
@@ -215,7 +215,7 @@ def load_onnx(source: str, device: str) -> BaseClassifier:
     model = Onnx(content, _output_of(path, list(outputs), chosen))
     shape, last = outputs[model.output], _last_operation(saved.graph, model.output)
     if last.endswith("Regressor"):
-        return attrs.evolve(model, task=REGRESSION)
+        return attrs.evolve(model, task="regression")
     if last == "TopK" and shape[1:] not in ([], [1]):
         raise ValueError(
             f"the output {model.output!r} of {path} comes from {last}, so it is neither a label "
@@ -229,7 +229,7 @@ def load_onnx(source: str, device: str) -> BaseClassifier:
 
 
 def _output_of(path: str, names: list[str], chosen: str) -> str:
-    """The only one, or the one whose name says that it holds the scores or the labels."""
+    """The output to use: the chosen one, the only one, or one with a usual name for scores."""
     known = (name for usual in _USUAL_OUTPUTS for name in names if name.lower() == usual)
     found = chosen or (names[0] if len(names) == 1 else next(known, None))
     if found not in names:
@@ -241,7 +241,7 @@ def _output_of(path: str, names: list[str], chosen: str) -> str:
 
 
 def _last_operation(graph: Any, output: str) -> str:
-    """That which makes the output, but for changes of type and shape."""
+    """The operation that makes the output, passing over changes of type and shape."""
     makers = {name: node for node in graph.node for name in node.output}
     node = makers.get(output)
     while node and node.op_type in ("Identity", "Cast", "Reshape"):

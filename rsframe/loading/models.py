@@ -24,7 +24,7 @@ from rsframe.loading.notes import note_training, notes_in
 from rsframe.loading.unpickling import is_torchscript, read_checkpoint
 from rsframe.loading.weights import load_weights
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
-from rsframe.models.task import CLASSIFICATION
+from rsframe.models.task import DEFAULT_TASK
 from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.models.torch.state import seeded
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized
@@ -63,18 +63,18 @@ def load_model(
         weights: a state dict, safetensors or a training checkpoint. Every key must match.
             Without them, a model whose weights are still random can be trained but not certified;
             `"none"` takes it as it is.
-        weights_key: which set of weights in it to take, such as `"model_ema"`.
+        weights_key: which set of weights in that file to take, such as `"model_ema"`.
         device: `"cpu"`, `"cuda[:N]"`, `"mps"`, or `"auto"` for CUDA where there is one.
         normalize: the mean and std to apply inside the classifier. By default, those that the
             checkpoint notes.
-        noise: if given, warn now when `train` wrote the weights under another. Certifying does too.
-        threat: likewise, with `noise`.
-        denoiser: one to put in front, written like `source`; or `hf:name` for one step of a
+        noise: if given, warn at once if the weights were trained under another noise.
+        threat: with `noise`, also warn if they were trained under another threat.
+        denoiser: a model to put first, written like `source`; or `hf:name` for one step of a
             diffusion model, which needs `noise`.
-        denoiser_weights: the denoiser's own.
-        denoiser_weights_key: which set of those.
+        denoiser_weights: the denoiser's file of weights.
+        denoiser_weights_key: which set of weights in that file to take.
         classes: the model's labels in the order of their class numbers; see `Labelled`.
-        task: `"regression"` or `"segmentation"`, unless the model or its checkpoint says so itself.
+        task: such as `"regression"`, unless the model or its checkpoint names the task itself.
         seed: for the weights that the model starts with.
         options: those of `TorchClassifier`.
     """
@@ -88,8 +88,7 @@ def load_model(
         raise ValueError(f"the weights in {file} were trained for {notes['task']}, not {task}")
     own = options | ({"task": task} if (task := task or notes.get("task")) else {})
     h = _made(str(source), device, seed, own, "--weights" if weights is None else None)
-    # Notes without "data" are from version 0.2, whose scripts add the normalisation themselves.
-    if normalize is None and not h.settings().get("normalize") and (noise or "data" in notes):
+    if normalize is None and not h.settings().get("normalize"):
         normalize = notes.get("normalize")
     if normalize is not None:
         h = _normalized(h, normalize, str(source))
@@ -104,15 +103,8 @@ def load_model(
     if denoiser_file:
         if not isinstance(h, Denoised):
             raise ValueError("denoiser_weights needs a denoiser (--denoiser)")
-        _load_into(
-            h,
-            h.denoiser,
-            denoiser_file,
-            read_checkpoint(denoiser_file),
-            denoiser_weights_key,
-            noise,
-            threat,
-        )
+        saved = read_checkpoint(denoiser_file)
+        _load_into(h, h.denoiser, denoiser_file, saved, denoiser_weights_key, noise, threat)
     if noise is not None:
         warn_of_training(h, noise, threat)
         then, now = notes.get("normalize"), alone.settings().get("normalize")
@@ -171,7 +163,7 @@ def _load_into(
 def _made(
     source: str, device: str, seed: int, options: dict[str, Any], missing: str | None
 ) -> BaseClassifier:
-    """`missing` is the flag for its weights, if that was left out."""
+    """The classifier that `source` names. `missing` is the flag for its weights, if left out."""
     draws, finished = RandomDraws(), False
     with seeded(torch.device("cpu"), seed):
         model = _from_file(source, device)
@@ -182,7 +174,7 @@ def _made(
         if missing and (ends := draws.left_in(module)):
             origin_of(module)["random"] = {"ends": ends, "flag": missing}
     if finished and _modules(h):
-        # Its file is imported once, so the weights of one loading would replace those of another.
+        # A file is imported once, so without a copy, two loadings would share one set of weights.
         with suppress(RuntimeError, TypeError):  # Some cannot be copied, as under weight_norm.
             h = copy.deepcopy(h)
     for module in _modules(h):
@@ -240,7 +232,7 @@ def _classifier(model: Any, options: dict[str, Any]) -> BaseClassifier:
         model = FunctionClassifier(function)
     if options.get("task") == model.task:
         options = {key: value for key, value in options.items() if key != "task"}
-    elif "task" in options and model.task != CLASSIFICATION:
+    elif "task" in options and model.task != DEFAULT_TASK:
         raise ValueError(f"the model's task is {model.task}, so it cannot be {options['task']}")
     for name in options:
         if not (attrs.has(type(model)) and name in attrs.fields_dict(type(model))):

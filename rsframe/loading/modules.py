@@ -9,7 +9,7 @@ from rsframe.models.classifier import BaseClassifier, held_by, within
 from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.models.torch.devices import checked_device
 
-# The attributes that were once found on a GPU, and so follow their module wherever it goes next.
+# Lists a module's plain tensors that were once on a GPU. They follow the module to any device.
 _PINNED = "_pinned_to_device"
 
 
@@ -30,8 +30,13 @@ def torch_parts(h: BaseClassifier, purpose: str) -> dict[str, torch.nn.Module]:
     return dict(found.values())
 
 
+def in_denoiser(part: str) -> bool:
+    """Whether a key of `torch_parts` leads into the field `denoiser` of a `Denoised`."""
+    return part.startswith("denoiser")
+
+
 def joined(parts: Mapping[str, torch.nn.Module]) -> torch.nn.Module:
-    """One module that holds them all. A single one stands for itself, and so keeps its keys."""
+    """One module that holds all the parts. A single part is returned as it is, keeping its keys."""
     return torch.nn.ModuleDict(dict(parts)) if len(parts) != 1 else next(iter(parts.values()))
 
 

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from rsframe.data.recorded import remember
+from rsframe.loading.upgrade import upgraded
 from rsframe.models.classifier import BaseClassifier, held_by, within
-from rsframe.models.task import CLASSIFICATION
+from rsframe.models.task import DEFAULT_TASK
 from rsframe.sampling.provenance import origin_of, origins, smoothing_of
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat
@@ -16,20 +17,20 @@ _TRAINED_ON = "rsframe_trained_on"  # The attribute of a torch module that lists
 
 
 def notes_in(saved: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Those of a checkpoint; none unless `train` or `save_checkpoint` wrote it."""
+    """A checkpoint's notes, which are empty unless `train` or `save_checkpoint` wrote it."""
     notes = saved.get("rsframe")
-    return notes if isinstance(notes, Mapping) else {}
+    return upgraded(notes) if isinstance(notes, Mapping) and notes else {}
 
 
 def training_notes(h: BaseClassifier, noise: Noise | None, threat: Threat | None) -> dict[str, Any]:
     normalize = h.settings().get("normalize")
     notes = {"noise": describe(noise), "threat": describe(threat), "normalize": normalize}
-    # A bare torch module counts as a classifier, whatever it is for, so that is worth no note.
-    return notes | ({} if h.task == CLASSIFICATION else {"task": h.task.name})
+    # A bare torch module has the default task whatever it is for, so that task is not noted.
+    return notes | ({} if h.task == DEFAULT_TASK else {"task": h.task.name})
 
 
 def note_training(modules: Iterable[Any], notes: Mapping[str, Any], *at_hand: object) -> None:
-    """The modules have new weights, with these notes or with none.
+    """Record on modules that got new weights how those were trained. `notes` may be empty.
 
     `at_hand` are noises and threats whose classes the notes may name, though no plugin has them.
     """
@@ -46,7 +47,7 @@ def note_training(modules: Iterable[Any], notes: Mapping[str, Any], *at_hand: ob
 
 
 def note_data(modules: Iterable[Any], notes: Mapping[str, Any]) -> None:
-    """Have the modules know the checksum of their training data, and of any earlier training's."""
+    """Record on the modules the checksums of the data of this training and of earlier ones."""
     checksums = [*notes.get("earlier_data", ()), notes.get("settings", {}).get("data")]
     for module in modules:
         vars(module)[_TRAINED_ON] = list(filter(None, checksums))

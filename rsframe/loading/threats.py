@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
+from rsframe.data.features import Features
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.files import PathLike
 from rsframe.numerics.validation import require_type
 from rsframe.registry import registry
-from rsframe.smoothing.threat import Threat, checked_threat
+from rsframe.smoothing.threat import Span, Threat, checked_threat
 from rsframe.specs.description import decoded, rebuild
 from rsframe.specs.parsing import construct, resolve
 
@@ -38,6 +40,20 @@ def load_threat(
     threat = checked_threat(found)
     assert threat is not None
     return threat if data is None else threat.fitted(as_data(data))
+
+
+def stands_for(given: Threat | None, fitted: Threat | None) -> bool:
+    """Whether `fitted` is what became of `given` when it took names and scales from some data."""
+    if isinstance(given, Features) and isinstance(fitted, Features):
+        measured = given.scale == "std" and isinstance(fitted.scale, tuple)
+        scale = fitted.scale if measured else given.scale
+        given = attrs.evolve(given, scale=scale, names=given.names or fitted.names)
+    return given == fitted
+
+
+def shapes_training(threat: Threat | None) -> bool:
+    """Under a `Span`, such as lighting, a model meets the same noise as under no threat."""
+    return not isinstance(threat, Span | None)
 
 
 def _of_run(path: Path, classes: tuple[type, ...]) -> Any:

@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections import OrderedDict
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +96,7 @@ _HARMLESS: list[Any] = [
 
 
 def read_checkpoint(path: Path) -> Mapping[str, Any]:
-    """A list or tuple, such as (weights, epoch), is given by place."""
+    """What the file holds. The keys for a list or tuple, such as (weights, epoch), are 0, 1, …."""
     if not path.is_file():
         raise FileNotFoundError(f"there is no weights file {path}")
     if is_torchscript(path):
@@ -136,11 +137,13 @@ def _why_not(path: Path, error: Exception) -> str:
     if "data.pkl" in members and isinstance(error, pickle.UnpicklingError):
         with zipfile.ZipFile(path) as archive, archive.open(members["data.pkl"]) as inner:
             opening = inner.read(2)
-    code = re.search(r"GLOBAL (\S+)", str(error))
-    if isinstance(error, pickle.UnpicklingError) and code:
+    classes = ["object"] if opening[:2] == b"\x80\2" else []  # Only archives can be searched.
+    with suppress(Exception), torch.serialization.safe_globals(_HARMLESS):
+        classes = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
+    if isinstance(error, pickle.UnpicklingError) and classes:
         return (
-            f"the weights file {path} holds a pickled {code[1]}, and unpickling can run code. "
-            "Save model.state_dict() instead"
+            f"the weights file {path} holds a pickled {', '.join(classes[:3])}, and unpickling can "
+            "run code. Save model.state_dict() instead"
         )
     if opening[:2] in (b"\x80\3", b"\x80\4", b"\x80\5") and path.suffix.lower() != ".safetensors":
         return (

@@ -1,4 +1,4 @@
-"""The batches of an epoch: read, cropped and flipped, here or in the background."""
+"""The batches of an epoch: read, cropped and flipped, in this process or in others."""
 
 import random
 import zlib
@@ -12,8 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from rsframe.data.dataset import Data
-from rsframe.data.targets import IGNORED
-from rsframe.models.task import REGRESSION, SEGMENTATION
+from rsframe.models.task import as_task
 from rsframe.numerics.validation import require
 
 Batch = tuple[NDArray[Any], NDArray[Any]]
@@ -21,7 +20,7 @@ Batch = tuple[NDArray[Any], NDArray[Any]]
 
 @attrs.frozen
 class Epoch:
-    """The batches that `parts` index. Crops and flips depend only on `seed` and the step."""
+    """A batch for each of `parts`. Crops and flips depend only on `seed` and the step."""
 
     data: Data
     parts: Sequence[NDArray[np.int64]]
@@ -46,25 +45,24 @@ class Epoch:
         require(
             len(shapes) == 1, "training inputs", "have one shape (see --resize, --crop)", shapes
         )
-        x, y = np.stack(points), self._stacked(labels)
-        if self.pad or self.flip:
-            require(x.ndim in (3, 4), "inputs to crop or flip", "be images", x.shape[1:])
-            corners = chance.integers(0, 2 * self.pad + 1, (len(x), 2))
-            mirrored = (chance.random(len(x)) < 0.5) & self.flip
-            if self.data.task == SEGMENTATION:
-                rule = f"have the images' size {x.shape[-2:]}"
-                require(y.shape[-2:] == x.shape[-2:], "masks to crop or flip", rule, y.shape[1:])
-                y = _moved(y, self.pad, corners, mirrored, IGNORED)
-            x = _moved(x, self.pad, corners, mirrored, 0)
-        return x, y
-
-    def _stacked(self, labels: Sequence[Any]) -> NDArray[Any]:
-        shapes = set(map(np.shape, labels))
+        shapes, task = set(map(np.shape, labels)), as_task(self.data.task)
         require(len(shapes) == 1, "the targets or masks", "have one shape", shapes)
-        return np.array(labels, np.float32 if self.data.task == REGRESSION else np.int64)
+        x, y = np.stack(points), np.array(labels, task.batch_dtype)
+        if not (self.pad or self.flip):
+            return x, y
+        require(x.ndim in (3, 4), "inputs to crop or flip", "be images", x.shape[1:])
+        corners = chance.integers(0, 2 * self.pad + 1, (len(x), 2))
+        mirrored = (chance.random(len(x)) < 0.5) & self.flip
+
+        def move(images: NDArray[Any], fill: int) -> NDArray[Any]:
+            size, rule = images.shape[-2:], f"have the images' size {x.shape[-2:]}"
+            require(size == x.shape[-2:], "masks to crop or flip", rule, size)
+            return _moved(images, self.pad, corners, mirrored, fill)
+
+        return move(x, 0), task.moved_targets(y, move)
 
     def batches(self, loaders: int) -> Iterator[Batch]:
-        """In order, read ahead by that many processes if any."""
+        """The batches in order. `loaders` is the number of processes that read them ahead."""
         if not loaders:
             return (self[step] for step in range(len(self)))
         source: Any = self
@@ -94,7 +92,7 @@ def _moved(
 
 
 def checksums(batch: Batch) -> list[int]:
-    """Of its inputs and of its labels."""
+    """The checksum of a batch's inputs, and that of its labels."""
     return [zlib.crc32(np.ascontiguousarray(part).data) for part in batch]
 
 
@@ -111,7 +109,7 @@ def restore_host_randomness(state: list[Any]) -> None:
 
 @contextmanager
 def host_seeded(seed: int) -> Iterator[None]:
-    """Seed those two generators, and give them their state back afterwards."""
+    """Seed NumPy's and Python's global generators, and restore their state afterwards."""
     before = host_randomness()
     np.random.seed(seed)
     random.seed(seed)

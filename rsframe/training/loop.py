@@ -17,8 +17,9 @@ from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.loading.modules import move, torch_parts
 from rsframe.loading.notes import note_data, note_training, trained_on, training_notes
+from rsframe.loading.threats import shapes_training
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.task import REGRESSION, SEGMENTATION
+from rsframe.models.task import Task
 from rsframe.models.torch.classifier import PRECISIONS, TorchClassifier
 from rsframe.models.wrappers import Labelled
 from rsframe.numerics.limits import bounded
@@ -26,32 +27,39 @@ from rsframe.numerics.validation import number, require, require_type, whole
 from rsframe.progress import progress_bar
 from rsframe.sampling.allocator import keep_freed_memory
 from rsframe.smoothing.noise import Noise, checked_noise
-from rsframe.smoothing.threat import Span, Threat, checked_threat
+from rsframe.smoothing.threat import Threat, checked_threat
 from rsframe.specs.parsing import construct, resolve
 from rsframe.training import checkpoints, resuming
 from rsframe.training.batches import Epoch, labelled_at
 from rsframe.training.objective import Objective
-from rsframe.training.trainer import Schedule, Trainer, factor_by_step, made_optimizer
+from rsframe.training.trainer import (
+    Schedule,
+    Trainer,
+    as_model_takes,
+    factor_by_step,
+    made_optimizer,
+)
 
 
 class History(list[float]):
     """Each epoch's mean loss.
 
     Attributes:
-        accuracies: with `validation`, each epoch's accuracy on one noisy copy of each input; for
-            masks, the share of pixels that are right.
-        errors: for regression, the mean absolute errors in their place.
+        scores: with `validation`, each epoch's held-out score on one noisy copy of each input.
+        accuracies: the scores, where they are the share of inputs or pixels that are right.
+        errors: the scores otherwise. For regression they are mean absolute errors.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, task: Task) -> None:
         super().__init__()
-        self.accuracies, self.errors = list[float](), list[float]()
+        self._task, self.scores = task, list[float]()
+        self.accuracies = self.scores if task.score_is_share else []
+        self.errors = [] if task.score_is_share else self.scores
 
     def held_out(self) -> str:
-        """The last of those, in words."""
-        if self.errors:
-            return f"held-out mean absolute error under the noise is {self.errors[-1]:.4g}"
-        return f"held-out accuracy under the noise is {self.accuracies[-1]:.1%}"
+        """The last score, in words."""
+        score = format(self.scores[-1], ".1%" if self._task.score_is_share else ".4g")
+        return f"held-out {self._task.score_name} under the noise is {score}"
 
 
 def train(
@@ -131,8 +139,8 @@ def train(
     require(noise or not threat, "noise", "be given with a threat", noise)
     if not objective.any_task:
         h.task.require_one_class(f"the method {type(objective).__name__}")
-    if h.task == SEGMENTATION and threat and not threat.additive:
-        raise ValueError(f"the threat ({threat.name}) may move an image, and its mask would stay")
+    if threat:
+        h.task.require_targets_kept(threat)
     objective.check(noise, threat)
     require(0 <= number("warmup", warmup) <= epochs, "warmup", "lie from 0 to epochs", warmup)
     require(precision in (None, *PRECISIONS), "precision", "be float16 or bfloat16", precision)
@@ -141,12 +149,11 @@ def train(
     torch_parts(h, "training")
     if device:
         move(h, device)
-    with h.session(seed):  # This names a wrong shape, and gives lazy modules theirs.
-        h.batch_size(np.stack([labelled_at(data, 0)[0]] * 2))
+    with h.session(seed):  # A first call reports a wrong shape, and gives lazy modules their sizes.
+        h.batch_size(as_model_takes(np.stack([labelled_at(data, 0)[0]] * 2), noise, threat))
     trainer = Trainer(h, objective, noise, threat, precision, seed)
     trainer.take(made_optimizer(optimizer, trainer.parameters(), lr, momentum, weight_decay))
-    # A span changes nothing in the training.
-    settings = training_notes(h, noise, None if isinstance(threat, Span) else threat)
+    settings = training_notes(h, noise, threat if shapes_training(threat) else None)
     settings |= trainer.settings()
     settings |= {"epochs": epochs, "batch": batch, "pad": pad, "flip": flip, "seed": seed}
     settings |= {"sample": sample}
@@ -159,9 +166,8 @@ def train(
         "earlier_data": trained_on(h),
         "divided_by": data.preprocessing.get("divided_by", 1),
     }
-    history, order = History(), np.random.default_rng(seed)
-    scores = history.errors if h.task == REGRESSION else history.accuracies
-    # Even parts, since batch normalisation cannot learn from a last batch of one.
+    history, order = History(h.task), np.random.default_rng(seed)
+    # The batches are of even size, since batch normalisation cannot learn from a last batch of one.
     plans = (
         Epoch(
             data, np.array_split(chosen[order.permutation(count)], steps), (seed, epoch), pad, flip
@@ -178,7 +184,7 @@ def train(
                 fingerprint.require_same(output.path, saved, settings, first, loaders)
                 trainer.restore(saved)
                 history += saved["rsframe"]["losses"]
-                scores += saved["rsframe"]["accuracies"]
+                history.scores += saved["rsframe"]["accuracies"]
             stack.callback(fingerprint.note_stop)
         note_data(trainer.parts.values(), notes)  # Now, since the training may be interrupted.
         bar = stack.enter_context(
@@ -203,12 +209,12 @@ def train(
                 )
             bar.set_postfix_str(f"epoch {epoch}, loss {history[-1]:.3f}", refresh=False)
             if held_out is not None:
-                scores.append(trainer.score(held_out))
+                history.scores.append(trainer.score(held_out))
                 if progress:
                     line = f"Epoch {epoch}: loss {history[-1]:.3f}; the {history.held_out()}."
                     bar.write(line, sys.stderr)
             if out is not None:
-                so_far = {"epochs": epoch, "losses": [*history], "accuracies": scores}
+                so_far = {"epochs": epoch, "losses": [*history], "accuracies": history.scores}
                 so_far["fingerprint"] = fingerprint.notes()
                 state = trainer.state() if epoch < epochs else None
                 checkpoints.write(output, trainer.parts, notes | so_far, state)

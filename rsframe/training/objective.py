@@ -29,7 +29,7 @@ class Objective(ABC):
 
     @property
     def any_task(self) -> bool:
-        """Whether it also trains regressors and models of masks, as `step.task_loss` does."""
+        """Whether it suits every task, as `step.task_loss` does, and not only classification."""
         return False
 
     @abstractmethod
@@ -37,7 +37,7 @@ class Objective(ABC):
         """The number to minimise on one batch."""
 
     def check(self, noise: Noise | None, threat: Threat | None) -> None:
-        """Raise `ValueError` if it is not defined for them. By default it needs some noise."""
+        """Raise `ValueError` for a noise or threat that the loss does not suit, such as `None`."""
         require(noise is not None, "noise", f"be given for {type(self).__name__}", noise)
 
 
@@ -45,7 +45,7 @@ class Objective(ABC):
 class Augment(Objective):
     """Cross-entropy on noisy copies, as Cohen, Rosenfeld and Kolter (2019) train.
 
-    For numbers and masks, it is the task's own loss.
+    For a task other than classification, it is that task's loss.
     """
 
     copies: int = 1

@@ -31,7 +31,7 @@ _FEWEST_FOR_SPREAD = 32
 
 
 class Fingerprint:
-    """What a checkpoint keeps to know its training again. Make it before the first step."""
+    """Tells whether a checkpoint is of this training. Make it before the first step."""
 
     def __init__(self, trainer: Trainer, data: Data) -> None:
         self._trainer, self._start = trainer, _start_of(trainer)
@@ -39,13 +39,13 @@ class Fingerprint:
         self._checksums: list[list[int]] = []
 
     def noting(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        """The first epoch's batches. Their checksums cover all the data, at no further reading."""
+        """Pass on the first epoch's batches and keep their checksums, which cover all the data."""
         for batch in batches:
             self._checksums.append(checksums(batch))
             yield batch
 
     def notes(self) -> dict[str, Any]:
-        """For a checkpoint of the weights as they are now."""
+        """The fingerprint to store in a checkpoint of the present weights."""
         return {
             "start": self._start,
             "weights": tensor_digest(self._trainer.whole),
@@ -55,7 +55,7 @@ class Fingerprint:
         }
 
     def note_stop(self) -> None:
-        """A notebook calls `train` again with the same model, whose weights are then part-way."""
+        """Mark the weights at which training stopped, so that the same model object can resume."""
         stopped = [self._start["digest"], tensor_digest(self._trainer.whole)]
         for module in self._trainer.parts.values():
             origin_of(module)["stopped"] = stopped
@@ -69,29 +69,41 @@ class Fingerprint:
         loaders: int,
     ) -> None:
         """Refuse the checkpoint of another training, or else carry on with its fingerprint."""
-        changes = chain(_changed_settings(saved, settings), self._changes(saved, first, loaders))
+        notes = notes_in(saved)
+        changes = chain(
+            _changed_settings(notes["settings"], settings),
+            self._changes(notes["fingerprint"], saved["state_dict"], first, loaders),
+        )
         if change := next(changes, None):
             raise ValueError(
                 f"{path} holds another training, whose {change}. Choose another file, or "
                 "--overwrite"
             )
-        self._start = notes_in(saved).get("fingerprint", {}).get("start", self._start)
+        if notes["fingerprint"]:
+            self._start = notes["fingerprint"]["start"]
 
-    def _changes(self, saved: Mapping[str, Any], first: Epoch, loaders: int) -> Iterator[str]:
-        earlier, trainer = notes_in(saved).get("fingerprint"), self._trainer
+    def _changes(
+        self,
+        earlier: Mapping[str, Any] | None,
+        weights: Mapping[str, Any],
+        first: Epoch,
+        loaders: int,
+    ) -> Iterator[str]:
+        """How this training differs from the one with that fingerprint and those weights."""
+        trainer = self._trainer
         try:
-            answers = trainer.answers(self._sample, saved["state_dict"])
+            answers = trainer.answers(self._sample, weights)
         except RuntimeError:
             yield "weights do not fit this model"
             return
         if earlier and not self._starts_alike(earlier):
             yield "first weights were others (other --weights, or another seed for torch)"
         self._checksums = list(map(checksums, first.batches(loaders)))
-        if not earlier:  # Checkpoints from before there were fingerprints have only the settings.
+        if not earlier:
             return
         for part, name in ((1, "labels"), (0, "inputs")):
             now = [sums[part] for sums in self._checksums]
-            # A data set that augments at random differs from itself too.
+            # If a second reading differs too, the data set augments at random and has not changed.
             again = (checksums(batch)[part] for batch in first.batches(0))
             if now != earlier["checksums"][:, part].tolist() and all(map(int.__eq__, now, again)):
                 yield f"{name} were others"
@@ -99,7 +111,7 @@ class Fingerprint:
         for mode in ("eval", "train") if same_machine else ("eval",):
             allowed = 1e-3 if same_machine and trainer.precise() else 0.05
             if not _close(earlier["answers"][mode], answers[mode], allowed):
-                repeated = trainer.answers(self._sample, saved["state_dict"])[mode]
+                repeated = trainer.answers(self._sample, weights)[mode]
                 if _close(repeated, answers[mode], allowed):
                     yield "model gave other answers with the same weights, so its code has changed"
 
@@ -135,7 +147,7 @@ def _close(one: list[float], other: list[float], share: float) -> bool:
 
 
 def to_resume(path: Path, *, overwrite: bool, resume: bool) -> Mapping[str, Any] | None:
-    """The checkpoint at `path`, if a training may carry on from it. No other is touched."""
+    """The checkpoint to carry on from, or `None` to start afresh. Any other file is refused."""
     if not (path.exists() and path.stat().st_size) or (overwrite and not resume):
         return None
     saved = read_checkpoint(path)
@@ -144,15 +156,15 @@ def to_resume(path: Path, *, overwrite: bool, resume: bool) -> Mapping[str, Any]
     return saved
 
 
-def _changed_settings(saved: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[str]:
+def _changed_settings(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[str]:
     for key, value in settings.items():
-        if (earlier := notes_in(saved)["settings"].get(key)) != value:
+        if (earlier := stored.get(key)) != value:
             change = f"was {written(earlier)} and is now {written(value)}"
             yield "inputs or labels were others" if key == "data" else f"{key} {change}"
 
 
 def sample_digest(data: Data, device: torch.device) -> str:
-    """Of the size and some labels; and of those inputs, unless they change from call to call."""
+    """A checksum of the data's size and of a few pairs. Inputs that vary at random are left out."""
     before = host_randomness()
     with seeded(device, 0):
         indices = places_summed(data)

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from rsframe.data.targets import IGNORED
 from rsframe.models.classifier import BaseClassifier, answer
-from rsframe.models.task import CLASSIFICATION, REGRESSION, SEGMENTATION
 from rsframe.numerics.limits import MOST_COPIES, bounded
 from rsframe.numerics.validation import require
 from rsframe.sampling.backends import get_backend
@@ -18,7 +17,7 @@ from rsframe.sampling.perturbation import Drawn, Perturbation
 from rsframe.sampling.streams import stream_key
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.replacing_noise import FiniteNoise
+from rsframe.smoothing.replacing_noise import as_finite
 from rsframe.smoothing.threat import Distortion, Threat
 
 if TYPE_CHECKING:
@@ -26,16 +25,21 @@ if TYPE_CHECKING:
 
 
 def distorted(
-    batch: "Tensor", distortion: Distortion, seed: tuple[int, ...], stage: str
+    batch: "Tensor", threat: Threat | None, seed: tuple[int, ...], stage: str
 ) -> "Tensor":
-    """Each input after a change of its own, with every parameter drawn evenly from ±1."""
+    """Each input after a change of its own, with every parameter drawn evenly from ±1.
+
+    Under a threat that is no `Distortion`, the result is `batch` itself.
+    """
+    if not isinstance(threat, Distortion):
+        return batch
     rule = "be smaller, so that training can draw changes up to radius 1 within its limit"
-    require(distortion.limit >= 1, "the threat's sizes", rule, distortion)
+    require(threat.limit >= 1, "the threat's sizes", rule, threat)
     require(batch.is_floating_point(), "inputs to distort", "hold floats", batch.dtype)
-    shape = len(batch), distortion.dimension(tuple(batch.shape[1:]))
+    shape = len(batch), threat.dimension(tuple(batch.shape[1:]))
     shifts = np.random.default_rng(stream_key(seed, f"{stage}\0change", 0)).uniform(-1, 1, shape)
     batch = batch.float() if batch.itemsize < 4 else batch
-    result: Tensor = distortion.apply(batch, batch.new_tensor(shifts))
+    result: Tensor = threat.apply(batch, batch.new_tensor(shifts))
     return result
 
 
@@ -50,7 +54,8 @@ class _Copies(NamedTuple):
 class Step:
     """One batch of training, with the means to add noise to it and to score it.
 
-    Noisy inputs and their scores have two leading axes: one of copies, and one of the batch.
+    Noisy inputs and their scores have two leading axes: the copies, and then the batch. A noisy
+    input is the noise's query, whose shape and type may differ from the input's.
 
     Attributes:
         h: the classifier in training.
@@ -69,17 +74,23 @@ class Step:
     _perturbation: Perturbation | None
     _backend: Backend
     _seed: tuple[int, ...]
-    _label_range: tuple[int, int]
+    _host_y: NDArray[Any]  # Checking labels here does not make a GPU wait.
     _threat: Threat | None
     _draws: int = 0
     _unchanged: "Tensor" = attrs.field(init=False)
+    # The axes of one query and of one output, which tell a batch from copies of a batch.
+    _query_axes: int = attrs.field(init=False)
+    _output_axes: int = attrs.field(init=False, default=1)
 
     def __attrs_post_init__(self) -> None:
-        self._unchanged = self.x
-        if isinstance(self._threat, Distortion):
-            rule = "be left out for masks, which would not move with their pictures"
-            require(self.h.task != SEGMENTATION, "a distortion", rule, self._threat)
-            self.x = distorted(self.x, self._threat, self._seed, "batch")
+        self._unchanged, self._query_axes = self.x, self.x.ndim - 1
+        self.x = distorted(self.x, self._threat, self._seed, "batch")
+
+    @cached_property
+    def clean(self) -> "Tensor":
+        """The batch without noise, in the form that the model takes. For most noises it is `x`."""
+        found = self.noise.noiseless(self.x) if self.noise else None
+        return self.x if found is None else found
 
     @property
     def dim(self) -> int:
@@ -104,8 +115,8 @@ class Step:
     def draw(self, copies: int, *, own_changes: bool = False) -> Any:
         """Fresh noise for that many copies of the batch, to hand to `noisy` as often as needed.
 
-        Under a `Distortion` all are copies of `x`, so that their mean is the smoothed classifier
-        there. With `own_changes`, each copy but the first gets a change of its own instead.
+        Under a `Distortion`, the copies share the change in `x`, so that their mean is the smoothed
+        classifier at `x`. With `own_changes`, each copy but the first gets a change of its own.
         """
         rows = bounded("copies", copies, 1, MOST_COPIES) * len(self.x)
         stage = f"train/{self._draws}" if self._draws else "train"
@@ -113,7 +124,7 @@ class Step:
         inputs, ones = self.x, [1] * (self.x.ndim - 1)
         if copies > 1:
             inputs = inputs.repeat(copies, *ones)
-            if own_changes and isinstance(self._threat, Distortion):
+            if own_changes and self.x is not self._unchanged:
                 others = self._unchanged.repeat(copies - 1, *ones)
                 inputs[len(self.x) :] = distorted(others, self._threat, self._seed, stage)
         if self._perturbation is None:
@@ -122,8 +133,7 @@ class Step:
 
     def every_draw(self) -> Any:
         """As `draw`, under a `FiniteNoise`: one copy of the batch for each of its draws in turn."""
-        if not isinstance(noise := self.noise, FiniteNoise):
-            raise TypeError(f"only a FiniteNoise has draws that can all be taken, not {noise}")
+        noise = as_finite(self.noise)
         numbers = self._backend.asarray(np.arange(self.dim).repeat(len(self.x)))
         inputs = self.x.repeat(self.dim, *[1] * (self.x.ndim - 1))
         return _Copies(inputs, Drawn(noise.draws(numbers, self.dim)))
@@ -135,66 +145,56 @@ class Step:
         if shifts is not None and self._perturbation:
             self._perturbation.require_shifts("a method that shifts the input")
         z = z if shifts is None else z + shifts.repeat(copies, 1)
-        own = self._perturbation
-        result: Tensor = own.apply(self._backend, x, Drawn(z, rest)) if own else x + z.view_as(x)
-        return result.reshape(copies, *self.x.shape)
+        if self._perturbation:
+            queries: Tensor = self._perturbation.apply(self._backend, x, Drawn(z, rest))
+        else:
+            queries = x + z.view_as(x)
+        self._query_axes = queries.ndim - 1
+        return queries.reshape(copies, len(self.x), *queries.shape[1:])
 
     def scores(self, inputs: "Tensor") -> "Tensor":
-        """The model's logits, in float32 or better, for `x` or for copies of it.
+        """The model's outputs, in float32 or better, for `x` or for what `noisy` gave.
 
-        A regressor gives its outputs instead. For masks, the pixels' axes follow that of classes.
+        A classifier's outputs are its logits. For masks, the pixels' axes follow that of classes.
         """
-        leading = inputs.shape[: inputs.ndim - self.x.ndim + 1]
+        inputs = self.clean if inputs is self.x else inputs
+        leading = 1 if inputs is self.clean else inputs.ndim - self._query_axes
         with self._autocast():
-            found = answer(self.h, inputs.reshape(-1, *self.x.shape[1:]))
-        self._require_fit(found)
-        result: Tensor = found.float() if found.itemsize < 4 else found
-        return result.to(self.y.device).reshape(*leading, *found.shape[1:])
-
-    def _require_fit(self, found: Any) -> None:
-        shape, wanted = tuple(found.shape[1:]), tuple(self.y.shape[1:])
+            found = answer(self.h, inputs.reshape(-1, *inputs.shape[leading:]))
         floats = hasattr(found, "backward") and found.is_floating_point()
-        if self.h.task == REGRESSION:
-            rule = f"give a tensor of the targets' shape {wanted}"
-            require(floats and shape == wanted, "a model to train", rule, shape)
-            return
-        rule = "give a tensor of one score per class" + f" and pixel of {wanted}" * bool(wanted)
-        require(floats and shape and shape[1:] == wanted, "a model to train", rule, shape)
-        for label in self._label_range:
-            rule = f"be one of the model's classes, 0 to {shape[0] - 1}"
-            require(0 <= label < shape[0], "each label", rule, label)
+        require(floats, "a model to train", "give its scores as a tensor of floats", found.dtype)
+        self.h.task.require_trainable(tuple(found.shape[1:]), self._host_y)
+        self._output_axes = found.ndim - 1
+        result: Tensor = found.float() if found.itemsize < 4 else found
+        return result.to(self.y.device).reshape(*inputs.shape[:leading], *found.shape[1:])
 
     def denoised(self, inputs: "Tensor") -> "Tensor":
-        """What the denoiser of a `Denoised` makes of copies of the batch."""
-        denoise = self.h.denoise  # type: ignore[attr-defined]
+        """What the denoiser of a `Denoised` makes of noisy inputs."""
+        shape = tuple(inputs.shape[inputs.ndim - self._query_axes :])
         with self._autocast():
-            found: Tensor = denoise(inputs.reshape(-1, *self.x.shape[1:]))
-        rule = f"keep the shape {tuple(self.x.shape[1:])}"
-        require(found.shape[1:] == self.x.shape[1:], "a denoiser", rule, tuple(found.shape[1:]))
-        return found.to(inputs.dtype).reshape(inputs.shape)
+            found: Tensor = self.h.denoise(inputs.reshape(-1, *shape))  # type: ignore[attr-defined]
+        require(
+            found.shape[1:] == shape,
+            "a denoiser",
+            f"keep the shape {shape}",
+            tuple(found.shape[1:]),
+        )
+        found = found.to(inputs.dtype) if inputs.is_floating_point() else found.float()
+        return found.reshape(inputs.shape)
 
     def of_true_class(self, values: "Tensor") -> "Tensor":
-        """From one value per class, that of each input's own."""
+        """From a value for each class, such as the scores, the value of each input's true class."""
         return values.gather(-1, self.y.expand(values.shape[:-1])[..., None])[..., 0]
 
     def cross_entropy(self, scores: "Tensor") -> "Tensor":
-        """The mean over all copies and inputs."""
+        """The cross-entropy of logits, as a mean over all copies and inputs."""
         return -self.of_true_class(scores.log_softmax(-1)).mean()
 
     def task_loss(self, scores: "Tensor") -> "Tensor":
-        """The usual loss of the model's task, as a mean over all copies and inputs.
-
-        That is cross-entropy, for masks over the pixels that are not ignored. For regression it
-        is the absolute error, which the median makes least, and the median is what is certified.
-        """
-        if self.h.task == CLASSIFICATION:
-            return self.cross_entropy(scores)
-        if self.h.task == REGRESSION:
-            return (scores - self.y.to(scores.dtype)).abs().mean()
-        scores, counted = scores.movedim(-self.y.ndim, -1), self.y != IGNORED
-        classes = (self.y * counted).expand(scores.shape[:-1])[..., None]
-        losses = -scores.log_softmax(-1).gather(-1, classes)[..., 0]
-        return losses.where(counted, 0).mean() / counted.float().mean().clamp(min=1e-12)
+        """The `loss` of the model's task, as a mean over all copies and inputs."""
+        outputs = scores.flatten(0, -1 - self._output_axes)
+        targets = self.y.expand(len(outputs) // len(self.y), *self.y.shape).flatten(0, 1)
+        return self.h.task.loss(outputs, targets)
 
     def ramp(self, share: float) -> float:
         """A factor that rises from 0 to 1 over that share of the training, for a term to set in."""

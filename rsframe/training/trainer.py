@@ -10,11 +10,10 @@ from typing import Any, TypeAlias
 import attrs
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from rsframe.data.targets import IGNORED
-from rsframe.loading.modules import joined, torch_parts
+from rsframe.loading.modules import in_denoiser, joined, torch_parts
 from rsframe.models.classifier import BaseClassifier, answer
-from rsframe.models.task import REGRESSION, SEGMENTATION
 from rsframe.models.torch.classifier import PRECISIONS
 from rsframe.models.torch.state import Generators, in_mode, seeded
 from rsframe.models.wrappers import Denoised
@@ -47,7 +46,7 @@ SCHEDULES: dict[str, Schedule] = {
 
 
 class Trainer:
-    """Give it an optimiser of its `parameters` with `take`, and then call `step`.
+    """Trains a model by single steps. First give `take` an optimiser of its `parameters`.
 
     Attributes:
         parts: by name, the torch modules that are trained, which a checkpoint holds.
@@ -68,7 +67,7 @@ class Trainer:
         self.whole, self._precision = joined(self.parts), precision
         if objective.denoiser_only:
             require_type("the model", h, Denoised, f" (--denoiser), for {type(objective).__name__}")
-            self.parts = {k: part for k, part in self.parts.items() if k.startswith("denoiser")}
+            self.parts = {k: part for k, part in self.parts.items() if in_denoiser(k)}
         require(self.parameters(), "the model", "have a parameter to train", "one that is frozen")
         device = self.parameters()[0].device
         self.generators = Generators(device, seed)
@@ -79,7 +78,7 @@ class Trainer:
         return [one for one in joined(self.parts).parameters() if one.requires_grad]
 
     def take(self, optimizer: torch.optim.Optimizer) -> None:
-        """What the optimiser does not hold is frozen too."""
+        """Use this optimiser. Parameters that it does not hold count as frozen."""
         held = [one for group in optimizer.param_groups for one in group["params"]]
         self._optimizer, self._trained = optimizer, [one for one in held if one.requires_grad]
         ids = {id(one) for one in self._trained}
@@ -134,32 +133,25 @@ class Trainer:
         return loss.detach()
 
     def score(self, held_out: Epoch) -> float:
-        """The share of inputs or pixels that are right, or for regression the mean absolute error.
+        """The mean of the task's held-out scores, on one noisy copy of each input.
 
-        It is on one noisy copy of each input. The noise is the same after every epoch.
+        The noise is the same after every epoch.
         """
         total, count = 0.0, 0
         with self._h.session(0), in_mode(self.whole, training=False), torch.no_grad():
             for index, batch in enumerate(held_out.batches(0)):
                 step = self._step(batch, (*held_out.seed, index), 1.0)
                 scores = step.scores(step.noisy(step.draw(1)))[0]
-                if self._h.task == REGRESSION:
-                    values = (scores - step.y).abs()
-                else:
-                    values = (scores.argmax(1) == step.y)[self._counted(step.y)]
+                values = self._h.task.held_out_scores(scores, step.y)
                 total, count = total + float(values.sum()), count + values.numel()
         return total / max(count, 1)
-
-    def _counted(self, labels: Any) -> Any:
-        """Which of them count: all classes, and the pixels that are not to be ignored."""
-        return labels != (IGNORED if self._h.task == SEGMENTATION else -1)
 
     def answers(
         self, inputs: Epoch, weights: Mapping[str, Any] | None = None
     ) -> dict[str, list[float]]:
-        """The scores of a batch in either mode, with these weights or its own, in a few numbers.
+        """A few numbers that sum up the model's outputs, in eval mode and in training mode.
 
-        They show a change of the model's code. The model is left as it was.
+        They change if the model's code does. `weights` stand in for the model's own meanwhile.
         """
         found, trained = {}, joined(self.parts)
         own = copy.deepcopy(trained.state_dict())
@@ -172,7 +164,9 @@ class Trainer:
                     host_seeded(0),
                     self._in_mode(training=mode == "train"),
                 ):
-                    x = self._backend.asarray(inputs[0][0])
+                    x = self._backend.asarray(
+                        as_model_takes(inputs[0][0], self._noise, self._threat)
+                    )
                     scores = on_host(answer(self._h, x)).reshape(len(x), -1)
                 scores = np.where(np.isfinite(scores), scores, 0).astype(float)
                 mixing = np.cos(np.outer(np.arange(scores.shape[1]), [1, 2, 3]))
@@ -187,7 +181,7 @@ class Trainer:
         return wide and not any(map(self._h.settings().get, ("arithmetic", "autocast")))
 
     def machine(self) -> str:
-        """What the masks of dropout depend on, beside the seed."""
+        """The version of torch and the device, on which dropout's draws depend beside the seed."""
         return f"torch {torch.__version__} on {self._backend.card or self.generators.device.type}"
 
     @contextmanager
@@ -199,7 +193,7 @@ class Trainer:
 
     @contextmanager
     def _training(self, factor: float) -> Iterator[None]:
-        """It lasts for one step, so that other threads get their turn in between."""
+        """Set up one step. Between steps, other threads may use the model and the generators."""
         groups = list(zip(self._optimizer.param_groups, self._step_sizes, strict=True))
         with self.generators.in_use(), self._in_mode(training=True), torch.enable_grad():
             try:
@@ -212,7 +206,7 @@ class Trainer:
 
     def _step(self, batch: Batch, seed: tuple[int, ...], progress: float) -> Step:
         x, y = batch
-        classes = np.zeros(1) if self._h.task == REGRESSION else np.where(self._counted(y), y, 0)
+        perturbation = self._noise and Perturbation(self._noise, self._threat, x.shape[1:])
         return Step(
             h=self._h,
             x=self._backend.asarray(x),
@@ -220,19 +214,29 @@ class Trainer:
             progress=progress,
             evaluating=partial(in_mode, self.whole, training=False),
             autocast=self._autocast,
-            perturbation=Perturbation(self._noise, self._threat, x.shape[1:])
-            if self._noise
-            else None,
+            perturbation=perturbation,
             threat=self._threat,
             backend=self._backend,
             seed=seed,
-            label_range=(int(classes.min()), int(classes.max())),
+            host_y=y,
         )
 
     def _autocast(self) -> AbstractContextManager[Any]:
         if self._precision is None:
             return nullcontext()
         return torch.autocast(self.generators.device.type, PRECISIONS[self._precision])
+
+
+def as_model_takes(x: NDArray[Any], noise: Noise | None, threat: Threat | None) -> NDArray[Any]:
+    """A batch on which to try the model, which is the same at every call and on every machine.
+
+    It is `x`, unless the noise's queries have another shape or kind of type. Then it is queries.
+    """
+    if noise is None:
+        return x
+    backend, perturbation = get_backend("numpy"), Perturbation(noise, threat, x.shape[1:])
+    queries = perturbation.noisy(backend, backend.asarray(x), (0,), "trial", len(x))
+    return x if (queries.shape, queries.dtype.kind) == (x.shape, x.dtype.kind) else queries
 
 
 def made_optimizer(

@@ -111,7 +111,10 @@ def test_a_released_checkpoint_loads_and_carries_on():
         return rs.Normalized(rs.TorchClassifier(linear()), 0.5, 2)
 
     shutil.copy(RELEASED, "w.pt")
-    assert isinstance(rs.load_model(SOURCE, weights="w.pt"), rs.TorchClassifier)
+    loaded = rs.load_model(SOURCE, weights="w.pt")
+    assert loaded.settings()["normalize"] == [[0.5], [2]]
+    with pytest.raises(ValueError, match="normalisation"):
+        rs.Normalized(loaded, 0.5, 2)
     with pytest.raises(ValueError, match="labels"):
         train(model(), [(x, 1 - y) for x, y in PAIRS])
     assert train(model()) == pytest.approx(train(model(), out=None))

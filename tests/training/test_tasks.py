@@ -1,4 +1,4 @@
-"""Training a model that gives numbers or masks."""
+"""Training a model that gives numbers, masks, or the outputs of a plugin's task."""
 
 import numpy as np
 import pytest

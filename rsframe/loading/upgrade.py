@@ -1,0 +1,13 @@
+"""All that is known of older checkpoints. The rest of the code sees notes of today's form."""
+
+from collections.abc import Mapping
+from typing import Any
+
+
+def upgraded(notes: Mapping[str, Any]) -> dict[str, Any]:
+    """A checkpoint's notes, with a value for each entry that version 0.2 did not write.
+
+    That version kept nothing about the data's names or scale, or about earlier trainings. Nor did
+    it keep a fingerprint, so its trainings are resumed on their settings alone.
+    """
+    return {"data": {}, "divided_by": 1, "earlier_data": [], "fingerprint": None, **notes}
