@@ -12,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 
 from rsframe.data.dataset import Data
-from rsframe.models.task import as_task
 from rsframe.numerics.validation import require
 
 Batch = tuple[NDArray[Any], NDArray[Any]]
@@ -45,7 +44,7 @@ class Epoch:
         require(
             len(shapes) == 1, "training inputs", "have one shape (see --resize, --crop)", shapes
         )
-        shapes, task = set(map(np.shape, labels)), as_task(self.data.task)
+        shapes, task = set(map(np.shape, labels)), self.data.task
         require(len(shapes) == 1, "the targets or masks", "have one shape", shapes)
         x, y = np.stack(points), np.array(labels, task.batch_dtype)
         if not (self.pad or self.flip):

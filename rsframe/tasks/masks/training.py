@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.data.targets import IGNORED
 from rsframe.models.task.training import Move, Training
 from rsframe.numerics.validation import require
 from rsframe.tasks.classes.training import require_among_classes
+from rsframe.tasks.masks.targets import IGNORED
 
 if TYPE_CHECKING:
     from torch import Tensor
