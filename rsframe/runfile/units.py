@@ -29,7 +29,7 @@ def stored_per_unit(header: Record) -> dict[str, float]:
 def require_true_units(header: Record, threat: Threat, shape: Shape) -> None:
     """Refuse a header that has other words than the threat's own, or states larger sizes."""
     own = units_of(threat, shape)
-    stated = {key: header.get(key) for key in own}
+    stated: Record = {key: header.get(key) for key in own}
     sizes = [list(one["units"]["per_unit"].values()) for one in (stated, own)]
     true = _words(stated) == _words(own) and all(
         said <= size * (1 + 1e-9) for said, size in zip(*sizes, strict=True)
