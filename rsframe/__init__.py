@@ -37,7 +37,6 @@ from rsframe.models.task import Task
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper
 from rsframe.registry import hookimpl
 from rsframe.reports.comparison import Comparison, compare
-from rsframe.reports.mask_picture import draw_masks
 from rsframe.reports.plotting import plot
 from rsframe.reports.reporting import report
 from rsframe.reports.sources import load_run
@@ -60,6 +59,7 @@ from rsframe.smoothing.replacing_noise import FiniteNoise, ReplacingNoise
 from rsframe.smoothing.subspace import Subspace
 from rsframe.smoothing.threat import Distortion, Span, Threat, Transform
 from rsframe.tasks.masks.certificate import MaskCertificate
+from rsframe.tasks.masks.picture import draw_masks
 from rsframe.tasks.masks.statistics import PixelHits, PixelVotes
 from rsframe.tasks.numbers.certificate import ValueCertificate
 from rsframe.tasks.numbers.statistics import Values

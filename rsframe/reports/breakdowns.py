@@ -1,4 +1,4 @@
-"""A report's figures taken apart: by sigma, by class, and by the class's share of votes."""
+"""A report's figures taken apart: by sigma, and by the class's share of votes."""
 
 import math
 from collections import defaultdict
@@ -6,24 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
-from rsframe.models.task import CLASSIFICATION
-from rsframe.reports.groups import (
-    Group,
-    sigma_of,
-    sigma_written,
-)
-from rsframe.reports.scores import has_masks, pixels
-from rsframe.reports.summary import (
-    Summary,
-    known,
-    pixel_figures,
-    representative,
-    summarize,
-    summary_of,
-)
-from rsframe.runfile.results import Row, Run
+from rsframe.reports.groups import Group, sigma_of, sigma_written
+from rsframe.reports.summary import Summary, summarize
+from rsframe.runfile.results import Run
 
 THRESHOLDS = (0.5, 0.7, 0.9, 0.99, 0.999)
 
@@ -51,50 +37,6 @@ def _block_of(run: Run) -> tuple[float, str]:
     )
 
 
-def by_class(whole: Summary) -> dict[int, Summary]:
-    """The figures of one noise for each true class. An input that no run could read has -1."""
-    runs = whole.group.runs
-    if has_masks(runs[0]):
-        inputs = np.count_nonzero(pixels(runs[0], whole.radii[0]).true, axis=0).tolist()
-        return {label: _of_class(whole, label, n) for label, n in enumerate(inputs) if n}
-    classes = defaultdict[int, list[tuple[Row, ...]]](list)
-    for rows in zip(*(run.rows for run in runs), strict=True):
-        classes[max(row.label or 0 for row in rows)].append(rows)
-    found = {}
-    for label, own in sorted(classes.items()):
-        level = tuple(map(_over, runs, zip(*own, strict=True)))
-        one = summary_of(attrs.evolve(whole.group, levels=(level,)), whole.radii, labelled=True)
-        found[label] = attrs.evolve(one, table=whole.table, same_inputs=whole.same_inputs)
-    return found
-
-
-def _of_class(whole: Summary, label: int, inputs: int) -> Summary:
-    """The figures of the pixels of one class, which so many inputs have."""
-    runs, unknown = whole.group.runs, (None,) * len(whole.radii)
-    each = [[pixels(run, radius).of_class(label) for run in runs] for radius in whole.radii]
-    shares = np.array([[one.share(one.right) for one in own] for own in each])
-    return attrs.evolve(
-        whole,
-        points=inputs,
-        certified_accuracy=known(shares.mean(axis=1)),
-        deviation=known(shares.std(axis=1, ddof=1)) if len(runs) > 1 else unknown,
-        interval=unknown,
-        best=(False,) * len(unknown),
-        **pixel_figures([runs] * len(unknown), whole.radii, label),
-    )
-
-
-def _over(run: Run, rows: Sequence[Row]) -> Run:
-    return attrs.evolve(
-        run,
-        rows=rows,
-        failures={row.index: run.failures[row.index] for row in rows if row.index in run.failures},
-        clean={row.index: run.clean[row.index] for row in rows if row.index in run.clean},
-        representative=representative(run),
-        data_size=None,  # That the rows are of one class says nothing of the data's order.
-    )
-
-
 def by_probability(groups: Sequence[Group]) -> list[Summary]:
     """For each noise, figures with `p_a`, the class's share of votes, in place of the radius.
 
@@ -106,8 +48,8 @@ def by_probability(groups: Sequence[Group]) -> list[Summary]:
         for group in groups
         for part in group.split()
     ]
-    # What qualifies a radius does not qualify a share of votes. Nor is there a best, which would
-    # only reward the narrowest noise.
+    # A radius's assumptions and claim do not apply to a share of votes. No run is marked as the
+    # best, since that would only reward the narrowest noise.
     unranked: dict[str, Any] = {"best": (False,) * len(THRESHOLDS), "repeats": False}
     return [
         attrs.evolve(one, assumptions=(), certificate="", claim="", refuted=0, **unranked)
@@ -116,8 +58,7 @@ def by_probability(groups: Sequence[Group]) -> list[Summary]:
 
 
 def _with_p_a(run: Run) -> Run:
-    if run.task != CLASSIFICATION:
-        raise ValueError(f"{run.name} has no p_a, since its task is {run.task}")
+    run.task.require_one_class(f"the p_a of {run.name}")
     lacking = [r for r in run.rows if r.prediction is not None and r.index not in run.vote_shares]
     if lacking:
         raise ValueError(
@@ -133,7 +74,7 @@ def _with_p_a(run: Run) -> Run:
 
 
 def n0_only(group: Group) -> int:
-    """The rows that have no votes under the smoothing noise but those that chose the class."""
+    """How many rows have as their only votes under the smoothing noise the first n0."""
     return sum(
         run.vote_shares[row.index].n0_only
         for run in group.runs

@@ -13,10 +13,10 @@ from rsframe.numerics.validation import require
 from rsframe.reports import markup, notes, units
 from rsframe.reports.groups import Group, common_stops, require_one_measure, truth_of, unreadable
 from rsframe.reports.markup import FORMATS, Cell, Styled, percent
-from rsframe.reports.scores import TAIL, has_masks, scores
+from rsframe.reports.scores import TAIL, all_or_nothing
 from rsframe.reports.significance import holm, lead, numbered
 from rsframe.reports.sources import Runs, Sources, load_groups
-from rsframe.reports.summary import measure_of, representative, round_radii, summarize
+from rsframe.reports.summary import representative, round_radii, summarize
 from rsframe.runfile.results import Row, Run, checked_radii, html_table
 
 _SHOWN = ("share_a", "share_b", "gained", "lost", "difference", "interval", "p_value")
@@ -35,7 +35,8 @@ class Comparison:
         gained, lost: the inputs that B certifies more often than A, and less often. Here and
             in the interval and the p-values, identical inputs count once.
         difference: B − A.
-        interval: its 95% interval over the choice of inputs. They hold at all radii together.
+        interval: the difference's 95% interval over the choice of inputs, valid at all radii
+            together.
         p_value: two-sided, with Holm's correction for the number of radii. There is neither an
             interval nor a p-value for inputs that are not like the data.
         uncorrected_p_value: for a radius that was chosen alone and in advance.
@@ -138,11 +139,10 @@ def compare(
         one["p_value"] = p
         if not all(map(representative, runs)):
             one |= dict.fromkeys(("interval", "p_value", "uncorrected_p_value"))
-    measure = measure_of(first.first, labelled)
     return Comparison(
         a=first.name,
         b=second.name,
-        measure=measure,
+        measure=first.first.task.measure if labelled else "coverage",
         norm=first.first.norm,
         points=len(pairs),
         radii=at,
@@ -168,23 +168,24 @@ def _figures(
     radius: float,
     risk: float,
 ) -> dict[str, Any]:
-    """Those at one radius. `places` tell where the common inputs are in each group's rows.
+    """The figures at one radius. `places` are the common inputs' positions in each group's rows.
 
     `inputs` has one number for all the copies of an input.
     """
     # For each group and noise: (runs, what counts or out of how much, inputs).
     sides = [
-        [np.array([scores(run, radius) for run in level])[..., own] for level in group.levels]
+        [
+            np.array([run.task.scores(run, radius) for run in level])[..., own]
+            for level in group.levels
+        ]
         for group, own in zip(groups, places, strict=True)
     ]
     totals = np.max([level[:, 1].max(axis=0) for side in sides for level in side], axis=0)
     largest = totals.max() or 1
     a, b = ([level[:, 0] / largest for level in side] for side in sides)
     x, y = (max(side, key=np.mean).mean(axis=0) for side in (a, b))
-    weights, whole = (
-        totals / largest if has_masks(groups[0].first) else None,
-        totals.sum() / largest,
-    )
+    binary = all(all_or_nothing(run, radius) for group in groups for run in group.runs)
+    weights, whole = None if binary else totals / largest, totals.sum() / largest
     ahead, behind = lead(a, b, risk, weights, inputs), lead(b, a, risk, weights, inputs)
     gains = np.bincount(inputs, y - x)
     return {
@@ -210,7 +211,7 @@ def _paired(a: Run, b: Run) -> list[tuple[Row, Row]]:
             pairs.append((x, others.pop(x.index)))
         else:
             moved.append(x)
-    # Only its index tells which input could not be read, so the indices must have proved right.
+    # An unreadable input has no digest. Pair it by index only if the indices matched for the rest.
     aligned = bool(pairs) and not any(x.index in others for x in moved)
     if aligned:
         for _, y in unread:
@@ -233,7 +234,7 @@ def _paired(a: Run, b: Run) -> list[tuple[Row, Row]]:
 def _notes(groups: Sequence[Group], pairs: list[tuple[Row, Row]], radii: list[float]) -> list[str]:
     runs = groups[0].runs + groups[1].runs
     summaries = [summarize([group], radii or [0])[0] for group in groups]
-    exact = len(runs) == 2 and not has_masks(runs[0])
+    exact = len(runs) == 2 and all(all_or_nothing(run, (radii or [0])[0]) for run in runs)
     test = "McNemar's exact test" if exact else "a paired test over the inputs"
     together = f" It and the intervals are corrected for the {len(radii)} radii." * (len(radii) > 1)
     found = [

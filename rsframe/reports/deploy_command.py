@@ -4,7 +4,6 @@ import re
 import shlex
 from pathlib import Path, PureWindowsPath
 
-from rsframe.reports.scores import has_masks
 from rsframe.runfile.results import Run
 
 # The flags that load a model. `predict --run` takes all the model's other settings from the run.
@@ -19,11 +18,12 @@ def deploy_command(run: Run) -> str:
     sources = {"model": "MODEL"} | run.header.get("sources", {})
     flags = (key for key in (*MODEL_FILES, *MODEL_KEYS) if key in sources)
     names = ((run.header.get(key) or {}).get("name", "") for key in ("noise", "threat"))
+    suffix = run.task.answers_suffix
     words = [
         f"--run={run.path and _folder_shown(f'{run.path.parent}/') + run.path.name}",
         *(f"--{key.replace('_', '-')}={sources[key]}" for key in flags),
-        *(f"--class={name}" for name in names if ":" in name),  # Those that no plugin registers.
-        *(["--out=masks.npz"] if has_masks(run) else []),
+        *(f"--class={name}" for name in names if ":" in name),  # No plugin registers these.
+        *([] if suffix == ".csv" else [f"--out=answers{suffix}"]),  # A table is printed.
     ]
     return shlex.join(["rsframe", "predict", *words, "--data=NEW"])
 

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from rsframe.numerics.arrays import Floats
 from rsframe.reports import units
-from rsframe.reports.scores import shares
 from rsframe.runfile.results import Row, Run
 from rsframe.specs.description import written
 
@@ -44,7 +43,7 @@ class Group:
     latex: bool = False
 
     def knowing(self, classes: tuple[type, ...]) -> Self:
-        """With runs that know these classes, which no plugin registers."""
+        """The group with runs that can rebuild these Python classes, which no plugin registers."""
         if not classes:
             return self
         levels = (tuple(attrs.evolve(run, classes=classes) for run in runs) for runs in self.levels)
@@ -73,7 +72,7 @@ class Group:
 
     @property
     def first(self) -> Run:
-        """A run that stands for all in their inputs, units and assumptions."""
+        """The first run. All the others have the same inputs, units and assumptions."""
         return self.levels[0][0]
 
     @property
@@ -102,7 +101,7 @@ class Group:
         unknown = np.full(len(radii), np.nan)
         means, deviations = [], []
         for level in self.levels:
-            own = np.array([shares(run, radii) for run in level])
+            own = np.array([run.task.shares(run, radii) for run in level])
             # Rounded, so that equal means tie in whichever order they were summed.
             means.append(own[0] if len(level) == 1 else own.mean(axis=0).round(14))
             deviations.append(own.std(axis=0, ddof=1) if len(level) > 1 else unknown)
@@ -135,7 +134,7 @@ def settings(run: Run, *keys: str) -> str:
 
 
 def sigma_of(run: Run) -> float | None:
-    """A log may state it in a column, or in its path as Cohen's `noise_0.25/test/sigma_0.25`."""
+    """The noise's sigma. A log may state it in a column, or in a path like `test/sigma_0.25`."""
     if not is_log(run):
         sigma = run.header["noise"].get("parameters", {}).get("sigma")
         return sigma if isinstance(sigma, int | float) else None
@@ -144,7 +143,7 @@ def sigma_of(run: Run) -> float | None:
 
 
 def sigma_written(run: Run) -> str | None:
-    """The noise's sigma, or the noise in full if it has none. Of a log, only a column is sure."""
+    """The noise's sigma, or the noise in full if it has none. A log's path is not trusted."""
     if is_log(run):
         return f"{run.header['sigma']:g}" if "sigma" in run.header else None
     return written(run.header["noise"]) if sigma_of(run) is None else f"{sigma_of(run):g}"

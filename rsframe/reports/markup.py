@@ -92,7 +92,7 @@ def plain(cell: Cell) -> str:
 
 
 def pieces(cell: Cell) -> list[Styled]:
-    """Those of a cell, less any advice."""
+    """The pieces of a cell, without any advice on commands."""
     parts = (cell,) if isinstance(cell, str) else cell
     styled = (Styled(part) if isinstance(part, str) else part for part in parts)
     return [part for part in styled if part.latex != ""]

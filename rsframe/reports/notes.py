@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from rsframe.models.task import CLASSIFICATION, REGRESSION, SEGMENTATION
 from rsframe.reports.breakdowns import n0_only
 from rsframe.reports.groups import is_log
 from rsframe.reports.markup import Cell, Styled, advice
@@ -26,8 +25,7 @@ def after_name(one: Summary, text: Cell) -> Cell:
 def marks(one: Summary) -> str:
     """The caveats that follow a run's name wherever it is shown."""
     flags = {
-        one.certificate: one.certificate and one.task == CLASSIFICATION,
-        f"only that {one.claim}": one.claim and one.task == CLASSIFICATION,
+        **dict.fromkeys(one.wording.marks, True),
         "envelope": len(one.seeds) > 1,
         "invalid": one.invalid,
         f"{one.failures:,} failed": one.failures,
@@ -54,12 +52,12 @@ def legend(summaries: Sequence[Summary], what: str, intervals: bool) -> str:
 
 
 def measured(one: Summary) -> str:
-    if not one.labelled:
-        things = "pixels" if one.task == SEGMENTATION else "inputs"
-        return f"There are no labels. Coverage is the share of {things} certified at radius r"
-    if one.task == REGRESSION:
-        return f"The share of inputs at which, up to radius r, {one.claim} of the target"
-    return f"{one.measure.capitalize()} at radius r"
+    """What the figures at each radius are, as a sentence without its full stop."""
+    if own := one.wording.legend:
+        return own
+    if one.labelled:
+        return f"{one.measure[:1].upper()}{one.measure[1:]} at radius r"
+    return f"There are no labels. Coverage is the share of {one.task.counted} certified at radius r"
 
 
 def caveats(summaries: Sequence[Summary]) -> list[Cell]:
@@ -87,15 +85,8 @@ def _caveats(one: Summary) -> Iterator[Cell]:
     elif len(one.members) > 1:
         yield f" is the mean of {len(one.members)} runs."
     yield from (f" is conditional. {assumption}" for assumption in one.assumptions)
-    if one.claim and one.task == CLASSIFICATION:
-        yield f" certifies only that {one.claim}. Its figures do not compare with Cohen's."
-    elif one.task == REGRESSION and not one.labelled:
-        yield f" certifies that {one.claim} of its value."
-    elif one.certificate and not one.threat and one.task == CLASSIFICATION:
-        yield (
-            f" has the certificate '{one.certificate}', which uses more evidence than Cohen's. Its "
-            "figures are not like for like with tables made by his."
-        )
+    if own := one.wording.caveat:
+        yield f" {own}"
     if one.unfinished_training:
         yield f" has the weights of an unfinished training, from {one.unfinished_training}."
     if one.training_data:

@@ -12,20 +12,24 @@ from typing import Any
 import numpy as np
 
 from rsframe.evidence.certificate import changes_written, rounded_down
-from rsframe.models.task import REGRESSION
 from rsframe.reports import tables, units
 from rsframe.reports.deploy_command import deploy_command
 from rsframe.reports.groups import is_log
 from rsframe.reports.markup import Table, pieces, printable
 from rsframe.reports.plotting import figure_of
 from rsframe.reports.requirements import Audits, Requirement
-from rsframe.reports.scores import has_masks, scores
+from rsframe.reports.scores import all_or_nothing
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Row, Run
-from rsframe.specs.description import written
+from rsframe.sampling.rule import rule_for
+from rsframe.specs.description import rebuild, written
 
 _MOST_LISTED = 100
-_DEPLOYED_TOLERANCE = 1.1  # A deployed median is sampled to within a tenth of `within`.
+_ANY_NOISE = "with random noise or with parts hidden"
+_ANY_RULE = (
+    "Where the deployed answer is estimated from samples, it has an error and a small risk of its "
+    "own, and the deployed model may abstain near an input's radius."
+)
 
 
 def as_page(
@@ -51,6 +55,9 @@ def as_page(
     return pages.get_template("page.html").render(
         summaries=summaries,
         failures=failures,
+        noises=dict.fromkeys(
+            _noise_and_rule(run)[0] for one in summaries for run in one.group.runs
+        ),
         sections=[_section(own, table(own)) for own in sharing("table", summaries)],
         runs=[_details(run, one, radius, audits) for one in summaries for run in one.group.runs],
         radius=f"{radius:.12g}" if radius else None,
@@ -77,17 +84,30 @@ def _section(summaries: Sequence[Summary], table: Table) -> dict[str, Any]:
             if radius and (example := _example(runs[0], radius))
         ],
         "size": f"{_size(runs[0]):,}",
-        "deployed_within": _deployed_within(runs[0]),
+        "rules": _rules(runs),
+        "wording": first.wording,
         "alpha": None if None in risks else max(risk or 0 for risk in risks),
         "table": table,
         "plot": base64.b64encode(picture.getvalue()).decode(),
     }
 
 
-def _deployed_within(run: Run) -> str:
-    """For each output of a regression, the tolerance with the sampling error of `predict`."""
-    within = run.header.get("certifier", {}).get("parameters", {}).get("within", ())
-    return ", ".join(f"{_DEPLOYED_TOLERANCE * one:.12g}" for one in np.ravel(within))
+def _noise_and_rule(run: Run) -> tuple[str, str]:
+    """In words, what the run's noise does to an input, and what its deployment promises."""
+    try:
+        noise = rebuild(run.header["noise"], "noises", run.classes)
+        rule = rule_for(noise, run.task).for_run(run.header["certifier"]["parameters"])
+    except (KeyError, ValueError):  # The run is a log, or its noise's class is not installed.
+        return _ANY_NOISE, _ANY_RULE
+    return noise.in_words(), rule.in_words()
+
+
+def _rules(runs: Sequence[Run]) -> dict[str, list[str]]:
+    """Each promise of a deployment, with the names of the runs that it holds for."""
+    found: dict[str, list[str]] = {}
+    for run in runs:
+        found.setdefault(_noise_and_rule(run)[1], []).append(run.name)
+    return found
 
 
 def _size(run: Run) -> int:
@@ -118,13 +138,14 @@ def _details(run: Run, whole: Summary, radius: float, audits: Audits) -> dict[st
         [run], sorted({whole.radii[0], radius or whole.radii[len(whole.radii) // 2]})
     )
     classes = None
-    if own.labelled and own.points and run.task != REGRESSION:
+    if own.labelled and own.points and run.task.columns("classes"):
         classes = Table([row[1:] for row in tables.class_table([own], True).grid], ())
     missed = _missed(run, radius)
     return {
         "name": run.name if whole.run == run.name else f"{whole.run}: {run.name}",
         "facts": _facts(run),
         "command": deploy_command(run) if run.path and not is_log(run) else None,
+        "names_model": "model" in run.header.get("sources", {}),
         "classes": classes,
         "missed": Table([["input", "truth", "outcome"], *missed[:_MOST_LISTED]], (), 3),
         "misses": len(missed),
@@ -173,7 +194,7 @@ def _digest(text: str) -> str:
 
 
 def _model_digest(run: Run) -> str | None:
-    """Of the model's tensors or fitted arrays. A model with neither is known by its answers."""
+    """A digest of the model's tensors or fitted arrays, or failing those of its answers."""
     answers = run.header.get("fingerprint") or run.header.get("trial")
     of_answers = answers and f"{_digest(str(answers))} (of its answers to trial inputs)"
     return run.header.get("weights") or (answers or {}).get("fitted") or of_answers
@@ -186,36 +207,29 @@ def _without_names(threat: dict[str, Any]) -> dict[str, Any]:
 
 
 def _missed(run: Run, radius: float) -> list[list[str]]:
-    """A row for each input that does not count in full. Of masks, the worst come first."""
-    hits, totals = scores(run, radius)
-    shares = {k: hits[k] / totals[k] for k in np.flatnonzero(hits < totals)}
-    found = []
-    for k in () if run.invalid else sorted(shares, key=shares.__getitem__):
-        row, truth = run.rows[k], ""
-        if row.index in run.targets:
-            truth = _numbers(run.targets[row.index])
-        elif row.label not in (None, -1) and not has_masks(run):
-            truth = run.class_name(row.label or 0)
-        found.append([str(row.index), truth, _outcome(run, row, shares[k])])
+    """A row for each input that does not count in full, with the lowest shares first."""
+    hits, totals = run.task.scores(run, radius)
+    missed = [] if run.invalid else np.flatnonzero(hits < totals).tolist()
+    whole, found = all_or_nothing(run, radius), []
+    for k in sorted(missed, key=lambda k: hits[k] / totals[k]):
+        row = run.rows[k]
+        truth, answer = run.task.row_in_words(run, row, 4)
+        if row.index in run.failures:
+            outcome = f"could not be processed: {run.failures[row.index]}"
+        elif whole:
+            outcome = _outcome(run, row, answer)
+        else:
+            outcome = f"only {hits[k] / totals[k]:.1%} of its {run.task.counted} count"
+        found.append([str(row.index), truth, outcome])
     return found
 
 
-def _outcome(run: Run, row: Row, share: float) -> str:
-    if row.index in run.failures:
-        return f"could not be processed: {run.failures[row.index]}"
-    if has_masks(run):
-        return f"only {share:.1%} of its pixels count"
+def _outcome(run: Run, row: Row, answer: str) -> str:
     if row.prediction is None:
         outcome = "no answer, or a wrong one" if run.only_correct else "no answer"
     elif row.correct or not run.labelled:
         outcome = f"certified only up to radius {rounded_down(row.radius, 3)}"
-    elif row.index in run.values:
-        outcome = f"{_numbers(run.values[row.index])}, which is not surely within the tolerance"
     else:
-        outcome = f"wrong: taken for {run.class_name(row.prediction)}"
-    seen = run.changed_at.get(row.index)
-    return f"{outcome}; seen to change at the parameters {_numbers(seen)}" if seen else outcome
-
-
-def _numbers(values: Sequence[float]) -> str:
-    return ", ".join(f"{one:.4g}" for one in values)
+        outcome = run.task.error_in_words(answer)
+    seen = ", ".join(f"{one:.4g}" for one in run.changed_at.get(row.index, ()))
+    return f"{outcome}; seen to change at the parameters {seen}" if seen else outcome

@@ -13,13 +13,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rsframe.files import PathLike, save_figure
-from rsframe.models.task import REGRESSION
 from rsframe.numerics.validation import require, require_type
 from rsframe.reports import units
 from rsframe.reports.breakdowns import by_probability, n0_only
 from rsframe.reports.markup import NORM, latex_norm, printable
 from rsframe.reports.notes import marks
-from rsframe.reports.scores import counted_radii, has_masks, largest_radius
+from rsframe.reports.scores import largest_radius
 from rsframe.reports.sources import Sources, load_groups
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Run
@@ -34,7 +33,6 @@ _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#
 _DASHES = ("-", "--", "-.", ":")
 _WIDTH, _HEIGHT = 5.5, 3.6  # Of a panel, in inches.
 _LEGEND_SHARE = 0.2  # The most of a panel's height that a legend below the axes may take.
-_STEPS_OF_MASKS = 25
 
 # For each curve that is still on some axes: its run, and whether it shows p_a.
 _DRAWN = WeakKeyDictionary["Artist", tuple[Run, bool]]()
@@ -118,20 +116,18 @@ def _draw_panels(figure: "Figure", summaries: Sequence[Summary], of_p_a: bool) -
 def _draw(axes: "Axes", summaries: Sequence[Summary], of_p_a: bool) -> None:
     """A step curve per group, with a band of one deviation over seeds.
 
-    One that stopped early has points at its radii, and no curve.
+    A group that stopped early has points at its radii, and no curve.
     """
     groups = [one.group for one in summaries]
-    radii = [np.concatenate([counted_radii(run) for run in group.runs]) for group in groups]
     ends = [max(group.stop_at or map(largest_radius, group.runs)) for group in groups]
     end = 1 if of_p_a else 1.05 * (max(ends) or 1)
     end = max(end, axes.get_xlim()[1]) if axes.lines else end
     styles = zip(itertools.cycle(_COLOURS), itertools.cycle(_DASHES))
     unused = itertools.islice(styles, len(axes.get_legend_handles_labels()[0]), None)
     labels = _labels(summaries, of_p_a)
-    for group, own, label, (colour, dash) in zip(groups, radii, labels, unused, strict=False):
+    for group, label, (colour, dash) in zip(groups, labels, unused, strict=False):
         stops = group.stop_at
-        if has_masks(group.first):  # Each step has the value at its right end, and so errs low.
-            own = np.linspace(0, end, _STEPS_OF_MASKS)
+        own = np.concatenate([run.task.steps(run, end) for run in group.runs])
         x = np.unique(np.append(np.minimum(own, end), [0, end])) if stops is None else stops
         curve = group.curve(np.array(x))
         y, spread = 100 * curve.share, 100 * curve.deviation
@@ -186,9 +182,8 @@ def _annotate(axes: "Axes", summaries: Sequence[Summary], of_p_a: bool) -> None:
         xlabel += "\n" + wrapped(f"against {first.threat}", 66) if first.threat else ""
         ylabel = f"inputs {'right' if first.labelled else 'predicted'}, with at least that $p_A$"
     else:
-        xlabel, ylabel = wrapped(units.radius_name(first.group.first), 66), first.measure
-        if first.task == REGRESSION:
-            ylabel = wrapped(f"{ylabel}: {first.claim}", 40)
+        xlabel = wrapped(units.radius_name(first.group.first), 66)
+        ylabel = wrapped(first.wording.axis or first.measure, 40)
         if units.sizes(first.group.first, 1):
             axes.xaxis.set_major_formatter(partial(_tick, first.group.first))
     axes.set(xlabel=xlabel, ylabel=f"{ylabel} (%)")
@@ -215,7 +210,7 @@ def _legend_within(axes: "Axes") -> None:
 
 
 def _legend_below(axes: "Axes", panel: "SubFigure") -> float:
-    """In as many columns as fit. Returns its height in inches."""
+    """Put the legend below, in as many columns as fit. Returns its height in inches."""
     lines, labels = axes.get_legend_handles_labels()
     for columns in (4, 3, 2, 1):
         legend = panel.legend(

@@ -7,10 +7,9 @@ import attrs
 
 from rsframe.errors import RequirementNotMet
 from rsframe.files import PathLike
-from rsframe.models.task import REGRESSION, SEGMENTATION
 from rsframe.numerics import validation
 from rsframe.reports import markup, notes, tables, units
-from rsframe.reports.breakdowns import by_class, by_probability, by_sigma, n0_only
+from rsframe.reports.breakdowns import by_probability, by_sigma, n0_only
 from rsframe.reports.groups import Group
 from rsframe.reports.logs import as_log
 from rsframe.reports.markup import Table
@@ -33,8 +32,6 @@ _ALONG_RADII = (
     "best",
     "deviation",
     "chosen",
-    "mean_iou",
-    "pixel_abstentions",
 )
 _Record: TypeAlias = dict[str, Any]
 
@@ -69,8 +66,8 @@ def report(
         brief: leave out of a table the columns that a paper rarely prints.
         require: such as `"0.9@1"`, for a certified accuracy of at least 90% at radius 1. Unless
             every run surely has it, `RequirementNotMet` is raised, whose `report` is the text.
-        classes: those of the runs that no plugin registers. A page and a requirement verify each
-            run's file, which needs them, and so do the scores of masks.
+        classes: the runs' Python classes that no plugin registers. They are needed to score masks,
+            and to verify each run's file for a page or a requirement.
         failures: `{name: why}` for runs that belong in the report but could not be made, as in a
             study. Tables and the page name them, and no requirement is met while there are any.
     """
@@ -154,10 +151,11 @@ def checked_options(
 def _summaries(groups: Sequence[Group], show: str, radii: Iterable[float] | None) -> list[Summary]:
     if show != "classes":
         return by_probability(groups) if show == "p_a" else summarize(groups, radii)
-    # An envelope is taken apart, lest it pick a sigma per class.
+    # Split each envelope into its noises, or it would pick another sigma for each class.
     found = summarize([part for group in groups for part in group.split()], radii)
-    if any(one.task == REGRESSION for one in found):
-        raise ValueError("there are no results per class in a regression")
+    for one in found:
+        if not one.task.columns("classes"):
+            raise ValueError(f"there are no results per class, since the task is {one.task}")
     if not found[0].labelled:
         raise ValueError("results per class need labels, and these runs have none")
     if not any(one.points for one in found):
@@ -173,7 +171,7 @@ def _records(summaries: Sequence[Summary], show: str) -> list[tuple[Summary, _Re
         return [
             (whole, {"class": k, "class_name": whole.group.first.class_name(k), **_record(one)})
             for whole in summaries
-            for k, one in by_class(whole).items()
+            for k, one in whole.task.by_class(whole).items()
         ]
     if show == "radii":
         return [(one, _record(one)) for one in summaries]
@@ -186,13 +184,11 @@ def _records(summaries: Sequence[Summary], show: str) -> list[tuple[Summary, _Re
 
 
 def _record(one: Summary) -> _Record:
-    """Without labels, no key speaks of accuracy."""
-    found = attrs.asdict(one, recurse=False, filter=lambda field, _: bool(field.repr))
-    found["per_unit"] = units.per_unit(one.group.first)
-    if one.task != SEGMENTATION:
-        del found["mean_iou"], found["pixel_abstentions"]
-    if one.task != REGRESSION:
-        del found["mean_error"]
+    """A summary as a JSON object. Without labels, no key speaks of accuracy."""
+    found: _Record = {}
+    for key, value in attrs.asdict(one, recurse=False, filter=lambda f, _: bool(f.repr)).items():
+        found |= value if key == "figures" else {key: value}
+    found |= {"task": str(one.task), "per_unit": units.per_unit(one.group.first)}
     if not one.labelled:
         del found["smoothed_accuracy"], found["clean_accuracy"]
         found["coverage"] = found.pop("certified_accuracy")
@@ -214,19 +210,19 @@ def _spreadsheet(records: Sequence[tuple[Summary, _Record]]) -> str:
     """The records as rows. If there are several units, each has its own columns for figures."""
     mixed = len({one.table for one, _ in records}) > 1
     rows = [
-        _flat(record, f" [{one.table + 1}: {units.radius_name(one.group.first)}]" * mixed)
+        _flat(one, record, f" [{one.table + 1}: {units.radius_name(one.group.first)}]" * mixed)
         for one, record in records
     ]
     head = list(dict.fromkeys(key for row in rows for key in row))
     return markup.as_csv([head, *([row.get(key) for key in head] for row in rows)])
 
 
-def _flat(record: _Record, suffix: str) -> _Record:
+def _flat(one: Summary, record: _Record, suffix: str) -> _Record:
     """With a key such as `low@0.5` for each entry of a list that runs along the radii."""
     places = record.pop("radii", None) or record.pop("thresholds")
     ends = zip(*(span or (None, None) for span in record.pop("interval")), strict=True)
     record |= zip(("low", "high"), ends, strict=True)
-    lists = {key: record.pop(key) for key in _ALONG_RADII if key in record}
+    lists = {key: record.pop(key) for key in (*_ALONG_RADII, *one.along_radii) if key in record}
     row = {}
     for key, value in record.items():
         items = [f"{k}={v}" for k, v in value.items()] if isinstance(value, dict) else value

@@ -38,7 +38,7 @@ class Requirement(NamedTuple):
 
 
 class Audits:
-    """What `verify` finds in each run's file. It is asked once a file, and only when needed."""
+    """What `verify` finds in each run's file. Each file is verified once, when first needed."""
 
     def __init__(self, classes: Iterable[type]) -> None:
         self._classes = tuple(classes)
@@ -127,7 +127,7 @@ def _obstacles(run: Run, wanted: Sequence[Requirement], audits: Audits) -> Itera
     }
     yield from filter(causes.get, causes)
     verdict = audits.of(run)
-    # A run that was never stored is as this very process made it.
+    # A run with no file comes straight from this process, so nobody can have edited it.
     if isinstance(verdict, str) and run.path:
         yield f"cannot be verified: {verdict}"
     elif not verdict:

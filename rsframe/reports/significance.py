@@ -1,4 +1,4 @@
-"""Whether one method certifies more of the same inputs than another. All is valid at any size.
+"""Whether one method certifies more of the same inputs than another. No test is asymptotic.
 
 `gains` holds, for each input, the share of B's runs that certify it less the share of A's.
 """
@@ -82,13 +82,13 @@ def lead(
     weights: Floats | None = None,
     inputs: NDArray[np.intp] | None = None,
 ) -> Lead:
-    """That of B's best noise over A's best. Each noise has an array of (runs, inputs).
+    """The lead of B's best noise over A's best. Each noise has an array of (runs, inputs).
 
-    Those hold 0 or 1; or, with `weights`, anything from 0 to the input's weight. `inputs`
+    The arrays hold 0 or 1; or, with `weights`, anything from 0 to the input's weight. `inputs`
     are `numbered`, and by default all differ.
 
-    B leads if one of its noises leads all of A's. Picking that one takes Bonferroni's correction.
-    Beating all of A's takes none, since only the test against A's truly best has to hold.
+    B leads if one of its noises leads all of A's. Picking B's noise takes Bonferroni's correction.
+    A's noises need none, since only the test against A's truly best noise has to hold.
     """
 
     def test(x: Floats, y: Floats) -> Lead:

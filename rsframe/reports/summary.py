@@ -1,5 +1,6 @@
 """The figures of each run or group."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -9,25 +10,12 @@ from typing import Any
 import attrs
 import numpy as np
 
-from rsframe.models.task import CLASSIFICATION, REGRESSION, SEGMENTATION
-from rsframe.numerics.arrays import Floats
+from rsframe.models.task import Task
+from rsframe.models.task.results import Wording
 from rsframe.reports import units
-from rsframe.reports.groups import (
-    Group,
-    as_groups,
-    require_one_measure,
-    same_inputs,
-    sigma_written,
-)
-from rsframe.reports.ranking import ranked
-from rsframe.reports.scores import (
-    copies,
-    counted_radii,
-    has_masks,
-    interval,
-    largest_radius,
-    pixels,
-)
+from rsframe.reports.groups import Group, as_groups, require_one_measure, same_inputs, sigma_written
+from rsframe.reports.ranking import may_differ_by_luck, rival_sets
+from rsframe.reports.scores import all_or_nothing, copies, interval, largest_radius
 from rsframe.runfile.results import Run, checked_radii
 
 _FEWEST_TO_SHOW_ORDER = 8
@@ -41,9 +29,9 @@ class Summary:
         points: the number of inputs.
         certified_accuracy: at each of `radii`, the share of all inputs both right and certified.
             Without labels it is the share certified, and reports call it coverage.
-        interval: for each, the 95% Clopper–Pearson interval over the choice of inputs.
+        interval: at each radius, the 95% interval over the choice of inputs.
         representative: whether the inputs are like the data. If not, there are no intervals.
-        best: for each, whether it is the highest among two or more comparable runs.
+        best: at each radius, whether the share is the highest among two or more comparable runs.
         average_radius: with wrong predictions and abstentions counted as 0.
         queries: the mean per input.
         refuted: the inputs whose evidence refuted the prior.
@@ -52,16 +40,16 @@ class Summary:
         invalid: why the run has no figures at all, if so.
         certificate: its name, such as `rivals`; empty if it holds one class's votes against ½.
         threat: the only shifts that its radii hold against; empty for any of the whole input.
-        units: those of the radii.
+        units: the units of the radii.
         data_range: the least and the greatest value of the inputs.
         extra: the ℓ2 length of any further shift that the radii also allow.
         per_unit: under a threat, what a radius of 1 allows, such as each feature's change.
-        sigma: that of each noise, as text.
-        smoothed_accuracy: the smoothed model's, on unchanged inputs.
-        clean_accuracy: the base model's, without noise.
+        sigma: each noise's sigma, as text.
+        smoothed_accuracy: the smoothed model's accuracy on unchanged inputs.
+        clean_accuracy: the base model's accuracy without noise.
         members: the names of the runs.
         seeds: for each noise, the number of runs that are averaged.
-        deviation: at each radius, the sample standard deviation over those runs.
+        deviation: at each radius, the sample standard deviation over the seeds.
         chosen: at each radius, the noise that an envelope picked.
         tolerance: the most that stopping early is likely to have cost a radius.
         only_correct: whether inputs with a wrong leading class were skipped.
@@ -70,10 +58,7 @@ class Summary:
             stopped short.
         training_data: whether the data is the very data that trained the model.
         copies: the inputs that repeat an earlier one, and so do not narrow an interval.
-        task: in regression an input is right if its median stays within the tolerance of its
-            target. In segmentation `certified_accuracy` is a share of pixels.
-        mean_error: in regression, the mean absolute error of the smoothed outputs.
-        mean_iou, pixel_abstentions: in segmentation, at each radius.
+        figures: the task's own, by their JSON keys. Each is a number, or a share for each radius.
         meets_requirement, verdict: whether any required accuracy is met, and why.
     """
 
@@ -116,37 +101,38 @@ class Summary:
     unfinished_training: str
     training_data: bool
     copies: int
-    task: str
-    mean_error: float | None
-    mean_iou: tuple[float | None, ...]
-    pixel_abstentions: tuple[float | None, ...]
+    task: Task
+    figures: dict[str, Any]
     meets_requirement: bool | None = None
     verdict: str = ""
     # The rest steers how a report is written, and is left out of it.
     group: Group = attrs.field(repr=False)
     labelled: bool = attrs.field(repr=False)
-    table: int = attrs.field(default=0, repr=False)  # Shared by those in the same units.
-    ranking: int | None = attrs.field(default=None, repr=False)  # Shared by rivals for the best.
+    table: int = attrs.field(default=0, repr=False)  # One number for each set of units.
+    ranking: int | None = attrs.field(default=None, repr=False)  # One for each set of rivals.
     repeats: bool = attrs.field(default=False, repr=False)
     best_average: bool = attrs.field(default=False, repr=False)
 
     @property
     def measure(self) -> str:
-        return measure_of(self.group.first, self.labelled)
+        return self.task.measure if self.labelled else "coverage"
 
+    @property
+    def wording(self) -> Wording:
+        return self.task.wording(self)
 
-def measure_of(run: Run, labelled: bool) -> str:
-    if not labelled:
-        return "coverage"
-    names = {
-        REGRESSION: "share within tolerance",
-        SEGMENTATION: "certified pixel accuracy",
-    }
-    return names.get(run.task, "certified accuracy")
+    @property
+    def along_radii(self) -> list[str]:
+        """The keys of the task's own figures that have a share for each radius."""
+        return [key for key, value in self.figures.items() if isinstance(value, tuple)]
+
+    def figure(self, key: str) -> Any:
+        """A figure by its JSON key, whether it is the task's own or not."""
+        return self.figures[key] if key in self.figures else getattr(self, key)
 
 
 def summarize(runs: Sequence[Run | Group], radii: Iterable[float] | None = None) -> list[Summary]:
-    """The figures of each. By default the radii are those of any `stop_at`, or round ones."""
+    """A summary of each. By default the radii are those of any `stop_at`, or round ones."""
     groups = as_groups(runs)
     labelled = require_one_measure([run for group in groups for run in group.runs])
     at = None if radii is None else checked_radii(radii)
@@ -164,12 +150,44 @@ def summarize(runs: Sequence[Run | Group], radii: Iterable[float] | None = None)
             )
             for group in own
         ]
-        found[table] = iter(ranked(summaries))
+        found[table] = iter(_ranked(summaries))
     return [next(found[table]) for table in tables]
 
 
+def highest(summaries: Sequence[Summary]) -> tuple[float | None, ...]:
+    """At each radius, the highest share among the summaries."""
+    columns = zip(*(one.certified_accuracy for one in summaries), strict=True)
+    return tuple(max((v for v in column if v is not None), default=None) for column in columns)
+
+
+def _ranked(summaries: list[Summary]) -> list[Summary]:
+    """Mark the best in each set of finished rivals, unless luck alone may set them apart."""
+    found = list(summaries)
+    finished = {
+        k: one.group.first
+        for k, one in enumerate(summaries)
+        if not (one.complete is False or one.invalid)
+    }
+    for number, places in enumerate(rival_sets(finished)):
+        rivals = [summaries[k] for k in places]
+        pairs = itertools.combinations((one.group for one in rivals), 2)
+        repeats, tops = any(itertools.starmap(may_differ_by_luck, pairs)), highest(rivals)
+        averages = [one.average_radius for one in rivals]
+        top_average = 0 if None in averages else max(one or 0 for one in averages)
+        for k, one in zip(places, rivals, strict=True):
+            shares = zip(one.certified_accuracy, tops, strict=True)
+            found[k] = attrs.evolve(
+                one,
+                best=tuple(not repeats and top is not None and own == top for own, top in shares),
+                best_average=not repeats and one.average_radius == top_average > 0,
+                ranking=None if repeats else number,
+                repeats=repeats,
+            )
+    return found
+
+
 def sharing(key: str, summaries: Sequence[Summary]) -> list[list[Summary]]:
-    """The sets that have the same `table`, or the same `ranking`."""
+    """The summaries in sets that agree in the attribute `key`, which is `table` or `ranking`."""
     found = defaultdict(list)
     for one in summaries:
         found[getattr(one, key)].append(one)
@@ -186,22 +204,22 @@ def round_radii(runs: Sequence[Run]) -> tuple[float, ...]:
     if all(run.norm == 0 for run in runs):  # These radii are whole numbers.
         step = math.ceil(step) if step != 2.5 else 2
     found = {float(f"{k * step:.6g}") for k in range(int(top / step) + 1)}
-    # Under a camera, radius 1 is the range that the user asked about.
-    return tuple(sorted(found | {1.0 for run in runs if run.certificate == "cover"}))
+    # Where all changes hold at once, radius 1 is the range that the user asked about.
+    return tuple(sorted(found | {1.0 for run in runs if units.all_at_once(run)}))
 
 
 def representative(run: Run) -> bool:
     """Whether the rows can stand for the data, as a 95% interval assumes.
 
-    A finished run records that. Of any other, the rows may show a part of class-sorted data.
+    A finished run records the answer. Otherwise, rows whose classes come in long stretches, and
+    which span only a part of the data, show that the data is sorted by class.
     """
     if run.representative is False or (run.representative and run.complete):
         return run.representative
-    has_classes = run.labelled and run.task == CLASSIFICATION
-    if not (has_classes and run.data_size) or len(run.rows) < _FEWEST_TO_SHOW_ORDER:
+    labels = np.array(run.task.true_classes(run))
+    if not run.data_size or len(labels) < _FEWEST_TO_SHOW_ORDER:
         return True
     spanned = (run.rows[-1].index - run.rows[0].index + 1) * (1 + 1 / len(run.rows))
-    labels = np.array([row.label for row in run.rows])
     shares = np.unique(labels, return_counts=True)[1] / len(labels)
     changes_if_shuffled = 1 - shares @ shares
     shuffled = np.mean(np.diff(labels) != 0) > changes_if_shuffled / 2
@@ -213,8 +231,10 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
     runs, run, curve = group.runs, group.first, group.curve(np.array(radii))
     n, shares, names = len(run.rows), known(curve.share), group.level_names()
     one_noise = n > 0 and not run.invalid and len(group.levels) == 1
-    whole_runs = runs if one_noise and group.stop_at is None and not has_masks(run) else []
-    averages = [math.fsum(counted_radii(one)) / n for one in whole_runs]
+    whole_runs = (
+        runs if one_noise and group.stop_at is None and all_or_nothing(run, radii[0]) else []
+    )
+    averages = [math.fsum(one.task.counted_radii(one)) / n for one in whole_runs]
     silent = [sum(r.prediction is None for r in one.rows) - len(one.failures) for one in whole_runs]
     samples = [[row.samples for row in one.rows if row.samples is not None] for one in runs]
     cleans = [clean for one in runs if (clean := one.clean_accuracy()) is not None]
@@ -223,7 +243,6 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
     sigmas = [sigma_written(level[0]) for level in group.levels]
     only_correct = any(one.only_correct for one in runs)
     like_the_data = all(map(representative, runs))
-    errors = [error for one in runs for error in one.errors.values()]
     spread = len(averages) > 1 and all(map(math.isfinite, averages))
     return Summary(
         run=group.name,
@@ -273,25 +292,25 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
         training_data=any(one.training_data for one in runs),
         copies=max(map(copies, runs)),
         task=run.task,
-        mean_error=fmean(errors) if errors and one_noise else None,
-        **pixel_figures([group.levels[level] for level in curve.level], radii),
+        figures=_own_figures(group, radii, curve.level, one_noise),
         group=group,
         labelled=labelled,
     )
 
 
-def pixel_figures(
-    levels: Sequence[Sequence[Run]], radii: Sequence[float], label: int | None = None
+def _own_figures(
+    group: Group, radii: Sequence[float], picked: Iterable[int], one_noise: bool
 ) -> dict[str, Any]:
-    """The figures that only masks have, as means over the runs that are given for each radius."""
-    first = levels[0][0]
-    found = np.full((len(radii), 2), math.nan)
-    for k, (runs, radius) in enumerate(zip(levels, radii, strict=True) if has_masks(first) else ()):
-        each = [pixels(run, radius).of_class(label) for run in runs]
-        found[k] = np.mean([(one.mean_iou(), one.share(one.abstained)) for one in each], axis=0)
-    mean_iou = known(found[:, 0]) if first.labelled else (None,) * len(radii)
-    return {"mean_iou": mean_iou, "pixel_abstentions": known(found[:, 1])}
+    """The task's figures. An envelope has, at each radius, those of the noise `picked` there."""
+    each = [group.first.task.figures(level, radii) for level in group.levels]
+    return {
+        key: known(each[level][key][k] for k, level in enumerate(picked))
+        if np.ndim(first)
+        else known([first if one_noise else math.nan])[0]
+        for key, first in each[0].items()
+    }
 
 
-def known(values: Floats) -> tuple[float | None, ...]:
+def known(values: Iterable[float]) -> tuple[float | None, ...]:
+    """The values, with `None` for NaN."""
     return tuple(None if math.isnan(value) else float(value) for value in values)

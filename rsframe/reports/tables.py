@@ -1,28 +1,27 @@
 """The tables of a report. Each holds runs in the same units, with a row for each."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 import attrs
+import numpy as np
 
 from rsframe.evidence.certificate import rounded_down
-from rsframe.models.task import SEGMENTATION
 from rsframe.reports import notes, units
-from rsframe.reports.breakdowns import THRESHOLDS, by_class, by_sigma
+from rsframe.reports.breakdowns import THRESHOLDS, by_sigma
 from rsframe.reports.groups import is_log, sigma_of
 from rsframe.reports.markup import Cell, Styled, Table, percent
-from rsframe.reports.ranking import highest
-from rsframe.reports.summary import Summary, sharing
+from rsframe.reports.summary import Summary, highest, sharing
 
 _Column: TypeAlias = tuple[Cell, Callable[[Summary], Cell]]  # A head, and how to make a cell.
 _SIGMA: Cell = (Styled("sigma", latex=r"$\sigma$"),)
-_SMOOTHED: _Column = ("smoothed model", lambda one: percent(one.smoothed_accuracy))
-_BASE = "base model without noise"
+_ALWAYS_SHOWN = ("average_radius", "abstention_rate")
 
 
 def radius_table(summaries: Sequence[Summary], intervals: bool, brief: bool) -> Table:
     first = summaries[0]
-    # Named methods are rivals, and the best of them all is no method.
+    # Named groups are competing methods, so a row with the best of them all would be no method.
     rankings = [] if first.group.named else sharing("ranking", summaries)
     same_size = len({one.points for one in summaries}) == 1
 
@@ -44,19 +43,8 @@ def radius_table(summaries: Sequence[Summary], intervals: bool, brief: bool) -> 
     figures += [_shares(one, intervals) for one in summaries]
     figures += [list(map(percent, highest(own))) for own in rankings]
     columns += map(list, zip(*figures, strict=True))
-    if first.task == SEGMENTATION:
-        columns += [column(*one) for one in _of_masks(first, "mean IoU", brief)]
-    elif not brief or any(one.average_radius is not None for one in summaries):
-        columns.append(column("average radius", _average_radius))
-    if any(one.mean_error is not None for one in summaries):
-        columns.append(column("mean absolute error", _mean_error))
+    columns += (column(*one) for one in _further(summaries, "brief" if brief else "radii"))
     if not brief:
-        if first.task != SEGMENTATION:
-            columns.append(column("abstentions", lambda one: percent(one.abstention_rate)))
-        if any(one.smoothed_accuracy is not None for one in summaries):
-            columns.append(column(*_SMOOTHED))
-        if any(one.clean_accuracy is not None for one in summaries):
-            columns.append(column(_BASE, _clean_accuracy))
         columns.append(column("queries", _queries))
     what = notes.measured(first) + f", over {first.points:,} inputs" * (brief and same_size)
     lead = notes.legend(summaries, what, intervals) + " Queries are per input." * (not brief)
@@ -71,16 +59,18 @@ def sigma_table(wholes: Sequence[Summary], intervals: bool) -> Table:
     first, blocks = wholes[0], by_sigma(wholes)
     shown = [one for block in blocks.values() for one in block]
     repeats = any(one.repeats for one in shown)
-    averages = int(first.task != SEGMENTATION)
-    more = [] if averages else _of_masks(first, "mean IoU", brief=True)
-    heads = [*["average radius"] * averages, *_radius_heads(first), *(head for head, _ in more)]
+    further = _further(shown, "sigmas")
+    # Papers print the average radius before the radii.
+    split = int("average_radius" in first.task.columns("sigmas"))
+    before, after = further[:split], further[split:]
+    heads = [*(head for head, _ in before), *_radius_heads(first), *(head for head, _ in after)]
     grid: list[list[Cell]] = [[_noise_head(wholes), "method", *heads]]
     for sigma, block in blocks.items():
         grid += [[]] * (len(grid) > 1)
         for one in block:
             name = _name(attrs.evolve(one, seeds=one.seeds[:1]))  # The block says "envelope".
-            average = "" if sigma == "envelope" else _average_radius(one)
-            cells = [*[average] * averages, *_shares(one, intervals), *(f(one) for _, f in more)]
+            cells = ["" if sigma == "envelope" else cell(one) for _, cell in before]
+            cells += [*_shares(one, intervals), *(cell(one) for _, cell in after)]
             grid.append([sigma * (one is block[0]), name, *cells])
     sizes = " or ".join(dict.fromkeys(f"{one.points:,}" for one in wholes))
     lead = notes.legend(shown, f"{notes.measured(first)}, over {sizes} inputs", intervals)
@@ -89,14 +79,13 @@ def sigma_table(wholes: Sequence[Summary], intervals: bool) -> Table:
 
 
 def class_table(wholes: Sequence[Summary], intervals: bool) -> Table:
-    more: list[_Column] = [("average radius", _average_radius), _SMOOTHED, (_BASE, _clean_accuracy)]
-    if wholes[0].task == SEGMENTATION:
-        more, intervals = _of_masks(wholes[0], "IoU", brief=False), False
+    more, parts = _further(wholes, "classes"), [one.task.by_class(one) for one in wholes]
+    intervals = intervals and any(any(one.interval) for own in parts for one in own.values())
     grid: list[list[Cell]] = [
         ["", "class", "inputs", *_radius_heads(wholes[0]), *(head for head, _ in more)]
     ]
-    for whole in wholes:
-        for label, one in by_class(whole).items():
+    for own in parts:
+        for label, one in own.items():
             name = "unread" if label == -1 else one.group.first.class_name(label)
             row = [_name(one), name, f"{one.points:,}", *_shares(one, intervals)]
             grid.append([*row, *(cell(one) for _, cell in more)])
@@ -121,19 +110,37 @@ def p_a_table(summaries: Sequence[Summary], intervals: bool) -> Table:
     return Table(grid, [lead, terms, *doubts, *notes.caveats(summaries)])
 
 
-def _of_masks(first: Summary, iou: str, brief: bool) -> list[_Column]:
-    """The IoU and the abstentions at each radius."""
+def _further(summaries: Sequence[Summary], view: str) -> list[_Column]:
+    """The columns that the task names for this view, without those that would be empty."""
+    first, found = summaries[0], list[_Column]()
+    for key, head in first.task.columns(view).items():
+        values = np.array([one.figure(key) for one in summaries], float)
+        always = view == "classes" or (key in _ALWAYS_SHOWN and view != "brief")
+        if np.isnan(values).all() and not always:
+            continue
+        if key not in first.along_radii:
+            found.append((head, partial(_cell, key)))
+            continue
+        for k, radius in enumerate(first.radii):
+            at = notes.radius_head(first.group.first, radius)
+            found.append(((f"{head}, ", *at), partial(_cell_at, key, k)))
+    return found
 
-    def cell(key: str, k: int) -> Callable[[Summary], Cell]:
-        return lambda one: percent(getattr(one, key)[k])
 
-    shown = {"mean_iou": first.labelled and iou, "pixel_abstentions": not brief and "abstentions"}
-    return [
-        ((f"{words}, ", *notes.radius_head(first.group.first, radius)), cell(key, k))
-        for key, words in shown.items()
-        if words
-        for k, radius in enumerate(first.radii)
-    ]
+def _cell(key: str, one: Summary) -> Cell:
+    value = one.figure(key)
+    if value is None:
+        missing = key == "clean_accuracy" and len(one.seeds) == 1 and not one.invalid
+        return "not recorded" if missing else "n/a"
+    if key == "average_radius":
+        spread = one.average_radius_deviation
+        average = Styled(rounded_down(value, 3), bold=one.best_average)
+        return (average, "" if spread is None else f" ± {spread:.3f}")
+    return f"{value:.4g}" if key in one.figures else percent(value)
+
+
+def _cell_at(key: str, k: int, one: Summary) -> Cell:
+    return percent(one.figure(key)[k])
 
 
 def _noise_head(summaries: Sequence[Summary]) -> Cell:
@@ -142,18 +149,14 @@ def _noise_head(summaries: Sequence[Summary]) -> Cell:
     return "noise" if all(not is_log(run) and sigma_of(run) is None for run in runs) else _SIGMA
 
 
-def _mean_error(one: Summary) -> str:
-    return "n/a" if one.mean_error is None else f"{one.mean_error:.4g}"
-
-
 def _about_units(summaries: Sequence[Summary]) -> str:
     runs = [run for one in summaries for run in one.group.runs]
     return f"{units.about_radii(runs[0])} {units.about_inputs(runs)}"
 
 
 def _radius_heads(one: Summary) -> list[Cell]:
-    # Masks have several figures at each radius.
-    name = ["accuracy, " if one.labelled else "coverage, "] * (one.task == SEGMENTATION)
+    # Where the task has further figures at each radius, the head must tell them apart.
+    name = ["accuracy, " if one.labelled else "coverage, "] * bool(one.along_radii)
     return [(*name, *notes.radius_head(one.group.first, radius)) for radius in one.radii]
 
 
@@ -183,20 +186,6 @@ def _shares(one: Summary, intervals: bool) -> list[Cell]:
             parts += [f" ({100 * span[0]:.1f}", Styled("-", latex="--"), f"{100 * span[1]:.1f})"]
         cells.append(tuple(parts))
     return cells
-
-
-def _average_radius(one: Summary) -> Cell:
-    if one.average_radius is None:
-        return "n/a"
-    spread = one.average_radius_deviation
-    average = Styled(rounded_down(one.average_radius, 3), bold=one.best_average)
-    return (average, "" if spread is None else f" ± {spread:.3f}")
-
-
-def _clean_accuracy(one: Summary) -> str:
-    if one.clean_accuracy is None and len(one.seeds) == 1 and not one.invalid:
-        return "not recorded"
-    return percent(one.clean_accuracy)
 
 
 def _queries(one: Summary) -> str:

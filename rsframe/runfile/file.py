@@ -14,7 +14,7 @@ from typing import Any
 from rsframe.data.choice import Choice
 from rsframe.data.class_maps import names_by_number
 from rsframe.files import PathLike
-from rsframe.models.task import CLASSIFICATION, SEGMENTATION
+from rsframe.models.task import DEFAULT_TASK, as_task
 from rsframe.numerics.validation import norm_or_zero, require, whole
 from rsframe.runfile.certificates import kind_of
 from rsframe.runfile.layout import DAMAGE, FORMAT, Record, cause_of, check_header, check_row
@@ -37,7 +37,7 @@ class Tally:
     """
 
     def __init__(self, header: Record) -> None:
-        self.header = header
+        self.header, self._task = header, as_task(header.get("task", DEFAULT_TASK))
         self.rows: dict[int, Row] = {}
         self.failures: dict[int, str] = {}
         self.invalid: str | None = None
@@ -46,7 +46,7 @@ class Tally:
         self._clean: dict[int, int] = {}
         self._values: dict[int, tuple[float, ...]] = {}
         self._targets: dict[int, tuple[float, ...]] = {}
-        self._masks: dict[int, Record] = {}
+        self._kept: dict[int, Any] = {}
         self._changed_at: dict[int, tuple[float, ...]] = {}
         self._leading: dict[int, int] = {}
         self._stable_radii: dict[int, float | None] = {}
@@ -56,7 +56,7 @@ class Tally:
         self._assumptions = dict.fromkeys(header["assumptions"])
 
     def add(self, record: Record) -> None:
-        """Take in one line. Only an input that failed may have another."""
+        """Take in one line. An index may come again only if its earlier line is a failure."""
         if "invalid" in record:
             self.invalid = str(record["invalid"])
             return
@@ -71,15 +71,15 @@ class Tally:
             record["digest"],
             record.get("refuted", False),
         )
-        if record.keys() & {"target", "true_mask"}:
+        if self._task.has_target(record):
             self._stable_radii[row.index] = None if prediction is None else row.radius
             row = _against_its_truth(row, record)
         if "value" in record:
             self._values[row.index] = tuple(record["value"])
         if "target" in record:
             self._targets[row.index] = tuple(record["target"])
-        if self.header.get("task") == SEGMENTATION:
-            self._masks[row.index] = record
+        if (kept := self._task.kept(record)) is not None:
+            self._kept[row.index] = kept
         new = self.failures.pop(row.index, None) is not None or row.index not in self.rows
         require(new, "each index", "appear only once", row.index)
         if "failure" in record:
@@ -127,10 +127,10 @@ class Tally:
             vote_shares=dict(self._vote_shares),
             clean=dict(self._clean),
             changed_at=dict(self._changed_at),
-            task=header.get("task", CLASSIFICATION),
+            task=self._task,
             values=dict(self._values),
             targets=dict(self._targets),
-            mask_rows=dict(self._masks),
+            kept=dict(self._kept),
             extra=float(header.get("extra", 0)),
             data_size=self.last.get("data_size"),
             data_range=tuple(data["range"]) if data.get("range") else None,
@@ -154,14 +154,14 @@ def _sample_of_all(record: Record) -> int | None:
 
 
 def _against_its_truth(row: Row, record: Record) -> Row:
-    """Class 0 stands for a number or a mask that is certified to match, and 1 for any other."""
+    """The prediction 0 stands for an answer that is certified to match, and 1 for any other."""
     if (radius := record.get("correct_radius")) is None:
         return row._replace(label=0, prediction=None if row.prediction is None else 1)
     return row._replace(label=0, prediction=0, radius=float(radius))
 
 
 class RunFile:
-    """One run file. `classes` are those in it that no plugin registers.
+    """One run file. `classes` are the Python classes that it names and no plugin registers.
 
     Attributes:
         torn_at: after a reading, where a last line that was cut off begins.
@@ -188,9 +188,11 @@ class RunFile:
         lines, ahead = tee(lines)
         rows = (row for _, row in ahead if isinstance(row, dict) and "failure" not in row)
         first, self._has_header = next(rows, {}), True
-        del ahead, rows  # Or every line would be kept for them.
+        del ahead, rows  # Otherwise `tee` would keep every later line in memory.
         with self._blaming(number):
             check_header(header)
+        as_task(header.get("task", DEFAULT_TASK))  # A task that is not installed is no damage.
+        with self._blaming(number):
             tally = Tally(upgraded_header(header, first, self._classes))
             tally.run(None)  # It fails if the header lacks anything else that a report needs.
         for number, row in lines:
@@ -266,7 +268,7 @@ class RunFile:
         self._has_header = True
 
     def sync(self) -> None:
-        """Have all lines safe from a loss of power too."""
+        """Flush all lines to the disk, so that they survive a loss of power too."""
         self._next_sync = 0.0
         self._write(b"")
 
@@ -305,10 +307,12 @@ def _is_torn(line: str, opening: str) -> bool:
     if closed or not opening.startswith(text[: len(opening)]) or _ROW_OPENING in text[1:]:
         return False
     try:
-        json.loads(text)
+        json.JSONDecoder().raw_decode(text)  # It accepts a whole record, whatever follows.
     except json.JSONDecodeError as error:
-        ends_early = error.msg.startswith("Unterminated") or _CUT_TOKEN.fullmatch(text[error.pos :])
-        return bool(ends_early) and error.msg != "Extra data"
+        read, rest = text[: error.pos].rstrip(), text[error.pos :]
+        # Where a string may begin, the reader stops at its quote only if the string never ends.
+        open_string = rest.startswith('"') and read.endswith(tuple("{[,:"))
+        return open_string or bool(_CUT_TOKEN.fullmatch(rest))
     except (ValueError, RecursionError):  # A number of thousands of digits, or a deep nest.
         pass
     return False

@@ -1,7 +1,7 @@
 """The keys of a run file's lines, and what each may hold.
 
-A reader allows for further keys. One that it knows must have its type, so that 1.5 is not taken for
-the class 1, nor a sentence for a list of letters.
+A line may have further keys. A key that is listed here must have its type, so that 1.5 is not taken
+for the class 1, nor a sentence for a list of letters.
 """
 
 from typing import Annotated, Any, Literal, NotRequired, Required, TypeAlias, TypedDict
@@ -145,30 +145,22 @@ class _Row(TypedDict, total=False):
 
 
 def check_header(header: Record) -> None:
-    _check(header, _Header)
+    msgspec.convert(header, _Header)  # Its error is a `ValueError` that names the key.
 
 
 def check_row(row: Record) -> None:
-    _check(row, _Row)
-
-
-def _check(line: Record, layout: type) -> None:
-    try:
-        msgspec.convert(line, layout)
-    except msgspec.ValidationError as error:
-        what, where = str(error).partition(" - at ")[0], str(error).partition("`$.")[2]
-        raise ValueError(f"{where.rstrip('`') or 'it'} is wrong ({what})") from None
+    msgspec.convert(row, _Row)
 
 
 def cause_of(error: Exception) -> str:
-    """Words for one of `DAMAGE`."""
+    """An error of a kind in `DAMAGE`, as the cause in a message about a damaged line."""
     if isinstance(error, ArithmeticError):
         return f"one of its numbers is out of range ({error})"
     return f"it lacks {error}" if isinstance(error, KeyError) else str(error)
 
 
 def require_model(file: object, header: Record) -> None:
-    """Refuse a header that lacks what tells its model from others."""
+    """Refuse a header that lacks the keys by which its model is recognised."""
     keys = ("seed", "classifier", "backend", "weights", "trial")
     lacking = [key for key in keys if key not in header]
     if len(lacking) == len(keys):

@@ -12,11 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.evidence.certificate import rounded_down
-from rsframe.models.task import CLASSIFICATION, SEGMENTATION
+from rsframe.models.task import DEFAULT_TASK, Task, as_task
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.validation import number, require
-from rsframe.runfile.targets import mask_certificate, pixel_counts, truth_in
-from rsframe.tasks.masks.certificate import MaskCertificate
 
 _ROWS_SHOWN = 10
 
@@ -26,9 +24,8 @@ class Row(NamedTuple):
 
     `refuted` says that the evidence refuted the prior, so that the radius is the unconditional one.
 
-    A number or a mask has no class. There `label` is 0 if the truth is known, and `prediction` is
-    0 if the result is certified to match it, up to `radius`: a median by staying within the
-    tolerance of its target, and a mask at every pixel.
+    Some tasks, such as regression, have no class. There `label` is 0 if the truth is known, and
+    `prediction` is 0 if the answer is certified to match the truth up to `radius`, and else 1.
     """
 
     index: int  # type: ignore[assignment]
@@ -58,7 +55,7 @@ class VoteShare(NamedTuple):
 
 
 def vote_share(record: dict[str, Any]) -> VoteShare | None:
-    """That of a line in a run file. On abstention the class is the one with the most votes."""
+    """The predicted class's share in a line of a run file; on abstention, the leading class's."""
     smoothing = [one for one in record.get("votes") or () if one["smoothing"] and one["counts"]]
     # The votes that chose the class favour it, so they are used only if there are no others.
     later = [one for one in smoothing if "class" not in one["stage"].split("/")]
@@ -105,7 +102,7 @@ class Run:
         rows: one per input, in the order of their indices.
         path: its file, if it has one.
         header: the first line of a run file; empty for a log of Cohen's script.
-        norm: that of the radii.
+        norm: the norm in which the radii are measured.
         assumptions: all that any radius assumes; empty when unconditional.
         stop_at: if sampling stopped early, the only radii at which it is as good as a full run.
         complete: whether all planned inputs are done; `None` if the file does not say.
@@ -113,14 +110,15 @@ class Run:
         invalid: why none of the rows can be relied on, if the run found that out.
         certificate: its name, such as `rivals`; empty if it holds one class's votes against ½.
         threat: the name of the only shifts that the radii hold against; empty for the whole input.
-        units: those of the radii under a threat.
+        units: the units of the radii under a threat.
         per_unit: under a threat, what a radius of 1 allows, such as each feature's change.
         vote_shares: by index, the class's share of votes, where the file records any.
         clean: by index, the base model's class for the input without noise, where recorded.
         changed_at: by index, the parameters of a distortion at which the class was seen to change.
-        task: `classification`, `regression` or `segmentation`.
-        values: in regression, by index, the certified outputs.
-        targets: and the true ones.
+        task: equal to its name, such as `classification`, `regression` or `segmentation`.
+        values: by index, the certified outputs, where those are numbers.
+        targets: by index, the true outputs, where those are numbers.
+        kept: by index, whatever else the task keeps of an input's line.
         extra: the ℓ2 length of a further shift that every radius allows on top of the threat.
         data_size: how many inputs the whole data set has, if the file says.
         data_range: the least and the greatest value in the data, as it was certified.
@@ -132,6 +130,7 @@ class Run:
         sample: the size of the random sample, if the run took one of the whole data.
         extensions: how often a finished sample, or the whole data, was extended to more inputs.
         training_data: whether the data is known to be the very data that trained the model.
+        classes: the Python classes that its file names, and that no plugin registers.
     """
 
     name: str
@@ -154,10 +153,10 @@ class Run:
     vote_shares: dict[int, VoteShare] = attrs.field(factory=dict, repr=False, hash=False)
     clean: dict[int, int] = attrs.field(factory=dict, repr=False, hash=False)
     changed_at: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
-    task: str = CLASSIFICATION
+    task: Task = attrs.field(default=DEFAULT_TASK, converter=as_task)
     values: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
     targets: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
-    _mask_rows: dict[int, dict[str, Any]] = attrs.field(factory=dict, repr=False, hash=False)
+    kept: dict[int, Any] = attrs.field(factory=dict, repr=False, hash=False)
     extra: float = 0.0
     data_size: int | None = attrs.field(default=None, repr=False)
     data_range: tuple[float, float] | None = attrs.field(default=None, repr=False)
@@ -171,11 +170,10 @@ class Run:
     training_data: bool = attrs.field(default=False, repr=False)
     # By index, the class with the most votes where the certificate abstains.
     _leading: dict[int, int] = attrs.field(factory=dict, repr=False, hash=False)
-    # By index, the certificate's own radius where the row has that for a target or a true mask
-    # instead; `None` on abstention.
+    # By index, the certificate's own radius, or `None` on abstention. It is recorded where the row
+    # holds instead the radius up to which the answer matches a target.
     _stable_radii: dict[int, float | None] = attrs.field(factory=dict, repr=False, hash=False)
-    # Those that no plugin registers. Scoring masks takes the noise itself.
-    _classes: tuple[type, ...] = attrs.field(default=(), repr=False, eq=False)
+    classes: tuple[type, ...] = attrs.field(default=(), repr=False, eq=False)
 
     @property
     def labelled(self) -> bool:
@@ -214,19 +212,23 @@ class Run:
         """
         if not self.labelled:
             raise ValueError(f"{self.name} has no labels, and so no accuracy; use coverage(radii)")
-        if self.task == SEGMENTATION and (by_input := self.pixel_counts(radii)):
-            counts = np.sum(list(by_input.values()), axis=0)
-            return np.asarray(np.trace(counts, axis1=1, axis2=2) / (counts[0].sum() or math.nan))
-        return self._shares([row.radius for row in self.rows if row.correct], radii)
+        return self._shares(radii)
+
+    def coverage(self, radii: Iterable[float]) -> Floats:
+        """Like `certified_accuracy`, but any prediction counts, whether right or wrong."""
+        if self.only_correct:
+            raise ValueError(f"{self.name} skipped its wrong predictions, and so has no coverage")
+        return attrs.evolve(self, rows=map(self._without_truth, self.rows))._shares(radii)
+
+    def _without_truth(self, row: Row) -> Row:
+        if (radius := self._stable_radii.get(row.index, row.radius)) is None:
+            return row._replace(label=None, prediction=None)
+        return row._replace(label=None, radius=radius)
 
     @property
     def errors(self) -> dict[int, float]:
         """In regression, by index, the mean absolute error of the certified outputs."""
-        both = self.values.keys() & self.targets.keys()
-        return {
-            k: float(np.abs(np.subtract(self.values[k], self.targets[k])).mean())
-            for k in sorted(both)
-        }
+        return dict(self._ask_task("errors") or {})
 
     def pixel_counts(self, radii: Iterable[float]) -> dict[int, NDArray[np.int64]]:
         """In segmentation, by index, the pixels by radius, true class and certified class.
@@ -234,48 +236,33 @@ class Run:
         A further, last column holds the abstentions. Pixels labelled 255 count nowhere.
         """
         self._require_valid()
-        rows = list(self._mask_rows.values())
-        return pixel_counts(self.header, rows, checked_radii(radii), self._classes)
+        return dict(self._ask_task("pixel_counts", checked_radii(radii)) or {})
 
-    def masks(self, index: int) -> tuple[NDArray[Any] | None, MaskCertificate]:
-        """In segmentation, an input's true mask, if it has one, and its certificate."""
+    def masks(self, index: int) -> tuple[NDArray[Any] | None, Any]:
+        """In segmentation, an input's true mask, if it has one, and its `MaskCertificate`."""
         self._require_valid()
-        known = index in self._mask_rows and index not in self.failures
-        require(known, "index", f"name a certified mask of {self.name}", index)
-        row = self._mask_rows[index]
-        return truth_in(row), mask_certificate(self.header, row, self._classes)
+        if (found := self._ask_task("masks", index)) is None:
+            raise ValueError(f"{self.name} has no certified masks, since its task is {self.task}")
+        return found[0], found[1]
 
-    def coverage(self, radii: Iterable[float]) -> Floats:
-        """Like `certified_accuracy`, but any prediction counts, whether right or wrong."""
-        if self.only_correct:
-            raise ValueError(f"{self.name} skipped its wrong predictions, and so has no coverage")
-        if self.task == SEGMENTATION and (done := self._mask_rows.keys() - self.failures.keys()):
-            each, at = [self.masks(index)[1] for index in done], checked_radii(radii)
-            sizes = [one.radii.size for one in each]
-            # An input that failed is taken to be like the largest, with no pixel certified.
-            total = sum(sizes) + len(self.failures) * max(sizes)
-            return np.array([sum(np.sum(one.at(r) >= 0) for one in each) / total for r in at])
-        own = (
-            self._stable_radii.get(row.index, row.radius)
-            for row in self.rows
-            if row.prediction is not None
-        )
-        return self._shares([radius for radius in own if radius is not None], radii)
+    def _ask_task(self, method: str, *arguments: Any) -> Any:
+        """The result of a method that only some tasks have; `None` if this task lacks it."""
+        return getattr(self.task, method)(self, *arguments) if hasattr(self.task, method) else None
 
     def smoothed_accuracy(self) -> float | None:
-        """The smoothed classifier's, on unchanged inputs; `None` unless the run has true classes.
+        """The smoothed model's accuracy on unchanged inputs; `None` without true classes.
 
         An abstention counts as wrong. But under `stop_at`, sampling may have stopped before the
         class was certain, so there an input with no certificate has the class with the most votes.
         """
-        if self.invalid or self.task != CLASSIFICATION or not (self.rows and self.labelled):
+        if self.invalid or not self.task.true_classes(self):
             return None
         leading = {} if self.stop_at is None else self._leading
         right = (row.correct or leading.get(row.index) == row.label for row in self.rows)
         return sum(right) / len(self.rows)
 
     def clean_accuracy(self) -> float | None:
-        """The base model's, without noise; `None` unless the run has labels and recorded it.
+        """The base model's accuracy without noise; `None` without labels, or if not recorded.
 
         An input that failed before its class was recorded counts as wrong.
         """
@@ -318,12 +305,11 @@ class Run:
         if self.invalid:
             raise ValueError(f"{self.name} is invalid, and has no figures: {self.invalid}")
 
-    def _shares(self, reached: list[float], radii: Iterable[float]) -> Floats:
+    def _shares(self, radii: Iterable[float]) -> Floats:
         self._require_valid()
-        at = np.array(checked_radii(radii))
-        counts = len(reached) - np.searchsorted(np.sort(reached), at)
+        at = checked_radii(radii)
         known = self.stop_at is None or np.isin(at, self.stop_at)
-        return np.where(known, counts / (len(self.rows) or math.nan), math.nan)
+        return np.where(known, self.task.shares(self, at), math.nan)
 
     def _repr_html_(self) -> str:
         """The first rows and every caveat, for a notebook."""
@@ -351,15 +337,7 @@ class Run:
         radius = "radius" if own_units else f"ℓ{self.norm:g} radius".replace("inf", "∞")
         grid = [["index", "label", "prediction", radius]]
         for row in shown:
-            silent = "failed" if row.index in self.failures else "abstains"
-            silent += " or wrong" * (self.only_correct and silent == "abstains")
-            label = "" if row.label is None else self.class_name(row.label)
-            prediction = silent if row.prediction is None else self.class_name(row.prediction)
-            if self.task != CLASSIFICATION:  # Their classes only stand for right and wrong.
-                label, prediction = (
-                    ", ".join(f"{one:.6g}" for one in known.get(row.index, ()))
-                    for known in (self.targets, self.values)
-                )
+            label, prediction = self.task.row_in_words(self, row, 6)
             grid.append([str(row.index), label, prediction, rounded_down(row.radius)])
         return html_table(grid, [" ".join(caption)])
 

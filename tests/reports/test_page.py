@@ -68,7 +68,7 @@ def test_the_command_runs_as_printed(flags):
     weights = {key: torch.nn.Linear(2, 2).state_dict() for key in ("last", "best")}
     torch.save(weights, "my code/w.pt")
     (command,) = re.findall("<pre>rsframe (.*)</pre>", page_of(f"{flags} --data x.npy {QUICK}"))
-    assert done(command.replace("NEW", "x.npy")).count("\n") == 3 or Path("masks.npz").exists()
+    assert done(command.replace("NEW", "x.npy")).count("\n") == 3 or Path("answers.npz").exists()
 
 
 def test_no_folder_outside_the_working_directory_is_recorded(tmp_path, monkeypatch):

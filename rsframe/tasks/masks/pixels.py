@@ -1,0 +1,122 @@
+"""A run's certified masks, and their pixels counted against the true masks."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rsframe.data.targets import IGNORED
+from rsframe.numerics.arrays import Floats
+from rsframe.numerics.validation import require
+from rsframe.runfile.certificates import restored
+from rsframe.runfile.results import Run
+from rsframe.specs.description import classes_in, rebuild
+from rsframe.tasks.masks.certificate import MaskCertificate
+from rsframe.tasks.masks.rows import true_mask_in
+
+_MOST_CLASSES = 2**12
+
+
+class Pixels(NamedTuple):
+    """Counts of pixels at one radius. Each array is (inputs, classes).
+
+    Attributes:
+        true: the pixels of each true class. Without labels, all pixels are of one class.
+        right: the true pixels that are certified as their class.
+        abstained: the true pixels that are not certified as any class.
+        predicted: the pixels that are certified as that class, rightly or not.
+    """
+
+    true: Floats
+    right: Floats
+    abstained: Floats
+    predicted: Floats
+
+    def of_class(self, label: int | None) -> "Pixels":
+        """`None` stands for all classes."""
+        return self if label is None else Pixels(*(one[:, label : label + 1] for one in self))
+
+    def share(self, counts: Floats) -> float:
+        return float(counts.sum() / (self.true.sum() or math.nan))
+
+    def mean_iou(self) -> float:
+        """Over the classes that occur. An abstention counts against the pixel's true class."""
+        union = (self.true + self.predicted - self.right).sum(axis=0)
+        ratios = self.right.sum(axis=0)[union > 0] / union[union > 0]
+        return float(ratios.mean()) if len(ratios) else math.nan
+
+
+# Testing all pixels takes a while, and the table, the plot and the page each need the result.
+_PIXELS = WeakKeyDictionary[Run, dict[float, Pixels]]()
+
+
+def pixels(run: Run, radius: float) -> Pixels:
+    known = _PIXELS.setdefault(run, {})
+    if radius not in known:
+        counts = _confusions(run, radius)
+        certified = counts[..., :-1]
+        right = certified.diagonal(axis1=1, axis2=2).copy()
+        known[radius] = Pixels(counts.sum(2), right, counts[..., -1].copy(), certified.sum(1))
+    return known[radius]
+
+
+def _confusions(run: Run, radius: float) -> Floats:
+    """(inputs, true class, certified class), with abstentions in a last column."""
+    counts = np.zeros((len(run.rows), 1, 2))
+    if run.invalid:
+        return counts
+    if run.labelled:
+        found = [own[0] for own in pixel_counts(run, [radius]).values()]
+        return np.array(found, float) if found else counts
+    for k, row in enumerate(run.rows):
+        if row.index not in run.failures:
+            abstained = mask_certificate(run, row.index).at(radius) < 0
+            counts[k, 0] = np.bincount(abstained.ravel(), minlength=2)
+    # An input that failed is taken to be like the largest, with no pixel certified.
+    counts[counts.sum(axis=2) == 0] = 0, counts.sum(axis=2).max(initial=0)
+    return counts
+
+
+def mask_certificate(run: Run, index: int) -> MaskCertificate:
+    """An input's certificate, computed from the counts of votes in its line."""
+    line, certifier = run.kept[index], rebuild(run.header["certifier"], "certifiers", run.classes)
+    evidence = restored(line["evidence"], classes_in(certifier))
+    certificate: MaskCertificate = certifier.recompute(evidence, bool(line["assumptions"]))
+    return certificate
+
+
+def pixel_counts(run: Run, radii: Sequence[float]) -> dict[int, NDArray[np.int64]]:
+    """See `Run.pixel_counts`."""
+    found = {}
+    for index, line in run.kept.items():
+        if "true_mask" not in line:
+            continue
+        truth = true_mask_in(line)
+        counted, masks = truth != IGNORED, [np.full(truth.shape, -1)] * len(radii)
+        if index not in run.failures:
+            masks = list(map(mask_certificate(run, index).at, radii))
+        size = 1 + max(int(one[counted].max(initial=0)) for one in (truth, *masks))
+        require(size <= _MOST_CLASSES, "the classes of a mask", "number at most 4,096", size)
+        # An abstention, −1, goes to the last column.
+        cells = [truth[counted] * (size + 1) + mask[counted] % (size + 1) for mask in masks]
+        counts = [np.bincount(one, minlength=size * (size + 1)) for one in cells]
+        found[index] = np.reshape(counts, (len(radii), size, size + 1))
+    if not found:
+        return {}
+    classes = max(int(run.header.get("classes") or 1), *(one.shape[1] for one in found.values()))
+    found = {index: _widened(counts, classes) for index, counts in found.items()}
+    # An input that could not be read is taken to be like the largest, with no pixel certified.
+    largest = max(found.values(), key=np.sum)
+    unread = np.zeros_like(largest)
+    unread[..., -1] = largest.sum(axis=-1)
+    return {index: found[index] if index in found else unread.copy() for index in sorted(run.kept)}
+
+
+def _widened(counts: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
+    size = counts.shape[1]
+    wide = np.zeros((len(counts), classes, classes + 1), np.int64)
+    wide[:, :size, :size], wide[:, :size, -1] = counts[..., :-1], counts[..., -1]
+    return wide
