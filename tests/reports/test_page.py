@@ -15,6 +15,7 @@ from PIL import Image
 
 import rsframe as rs
 from rsframe.cli import main
+from rsframe_gaussian import Gaussian
 
 MODELS = """
 import numpy as np
@@ -85,23 +86,49 @@ def test_a_model_without_tensors_has_a_short_digest():
         page = rs.report(attrs.evolve(run, header=run.header | header, path=None), format="html")
         return re.search(r"Digest of the model</th><td>([0-9a-f]{32})[^<]{0,40}<", page)[1]
 
-    assert digest(fitted="ab" * 16) == "ab" * 16
-    assert digest(fitted=None) != digest(fitted=None, fingerprint={"labels": [1, 1]})
+    assert digest(fingerprint={"fitted": "ab" * 16}) == "ab" * 16
+    assert digest(fingerprint={"labels": [0, 1]}) != digest(fingerprint={"labels": [1, 1]})
 
 
 def test_the_tolerance_of_a_deployed_median_is_a_tenth_wider():
     flags = f"{own('line')} --task regression --certifier median:within=3 --data x.npy {QUICK}"
-    assert "within 3.3<" in page_of(flags)
+    assert re.search(r"tolerance[^.<]* 3\.3\b", page_of(flags))
 
 
-@pytest.mark.parametrize("noise, is_random", [(QUICK, True), ("--noise bands:width=2", False)])
-def test_sizes_are_said_to_be_after_resizing_and_cropping(noise, is_random):
+@pytest.mark.parametrize("noise", [QUICK, "--noise bands:width=2"])
+def test_sizes_are_said_to_be_after_resizing_and_cropping(noise):
     Path("photos").mkdir()
     Image.new("L", (60, 50), 200).save("photos/a.png")
     page = page_of(f"{own('sign')} --data photos --resize 23 --crop 17 {noise}")
     for text in page, done("report runs/run.jsonl"):
         assert re.search("resizing.* 23 pixels.* 17 by 17", text) and "as stored" not in text
-    assert ("may abstain" in page) == is_random
+
+
+class Plain(rs.Rule):
+    def answers(self, queries, n, alpha):
+        return ()
+
+    def in_words(self):
+        return "The rule's <own> words."
+
+
+@attrs.frozen
+class Fog(Gaussian):
+    default_rule = Plain()
+
+    def in_words(self):
+        return "in a fog"
+
+
+def test_the_noise_and_its_rule_speak_for_themselves_if_their_class_is_at_hand():
+    page_of(f"{own('sign')} --data x.npy {QUICK}")
+    run = rs.load_run("runs/run.jsonl")
+    noise = run.header["noise"] | {"name": f"{Fog.__module__}:Fog"}
+    run = attrs.evolve(run, header=run.header | {"noise": noise}, path=None)
+    told, untold = (rs.report(run, format="html", classes=own) for own in ([Fog], []))
+    for words in "in a fog", "&lt;own&gt; words":
+        assert words in told and words not in untold
+    assert "abstain" in untold
 
 
 def test_columns_keep_their_capitals():

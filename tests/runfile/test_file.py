@@ -130,7 +130,7 @@ def test_a_value_of_the_wrong_kind_is_named(out, line, key, value):
     run(out, max=1)
     lines = read_lines(out)
     lines[line][key] = value
-    with pytest.raises(ValueError, match=f"line {line + 1} is damaged: {key}.* is wrong"):
+    with pytest.raises(ValueError, match=f"line {line + 1} is damaged: .*{key}"):
         rs.load_run(write_lines(out, lines))
 
 

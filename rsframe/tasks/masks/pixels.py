@@ -92,9 +92,8 @@ def pixel_counts(run: Run, radii: Sequence[float]) -> dict[int, NDArray[np.int64
     """See `Run.pixel_counts`."""
     found = {}
     for index, line in run.kept.items():
-        if "true_mask" not in line:
+        if (truth := true_mask_in(line)) is None:
             continue
-        truth = true_mask_in(line)
         counted, masks = truth != IGNORED, [np.full(truth.shape, -1)] * len(radii)
         if index not in run.failures:
             masks = list(map(mask_certificate(run, index).at, radii))

@@ -44,8 +44,7 @@ class MaskResults(Results):
         """See `Run.masks`."""
         certified = index in run.kept and index not in run.failures
         require(certified, "index", f"name a certified mask of {run.name}", index)
-        line = run.kept[index]
-        return true_mask_in(line) if self.has_target(line) else None, mask_certificate(run, index)
+        return true_mask_in(run.kept[index]), mask_certificate(run, index)
 
     def counted_radii(self, run: Run) -> Floats:
         """Of whole masks, and of the pixels of a few. They only set the range of a report."""
