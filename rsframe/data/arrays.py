@@ -19,11 +19,11 @@ from rsframe.numerics.validation import require
 _LABELS = re.compile(r"(.*[_ -])?(y|ys|labels?|targets?)([_ -].*)?|y(train|val|test)|arr_1", re.I)
 _NOT_INPUTS = re.compile(rf"{_LABELS.pattern}|(.*_)?(ids?|idx|index|indices)", re.I)
 _LEAST_SIDE = 8  # Of a grey image that has no axis for its channel.
-_BRIGHTEST_OF_NO_IMAGE = 20
+_BRIGHTEST_OF_NO_IMAGE = 20  # Values up to this are more likely counts or codes than pixels.
 
 
 def read_arrays(path: Path, names: Sequence[str], labels: Path | None) -> Data:
-    """`names` are those of the inputs and any labels in a `.npz`. `labels` is a second file."""
+    """`names` picks the inputs and any labels in a `.npz`. `labels` is a `.npy` of the labels."""
     x, y = _read_npz(path, names) if path.suffix.lower() == ".npz" else (_read_npy(path), None)
     require(x.ndim >= 2, f"the inputs in {path}", "have one row per input", x.shape)
     rule = f"have at most {MOST_VALUES:,} values"
@@ -38,7 +38,7 @@ def read_arrays(path: Path, names: Sequence[str], labels: Path | None) -> Data:
 
 
 def default_divisor(x: Any, path: Path) -> int | None:
-    """8-bit images are divided by 255. Other 8-bit values may be pixels, or be meant as is."""
+    """255 for 8-bit images. Other 8-bit arrays are refused, as they may or may not be pixels."""
     if x.dtype != np.uint8:
         return None
     sides = x.shape[1:3] if x.shape[-1] in (1, 3, 4) else x.shape[-2:]
@@ -86,7 +86,7 @@ def _read_npz(path: Path, names: Sequence[str] | None) -> tuple[Any, Any]:
 
 
 def _evident(names: list[str]) -> list[str]:
-    """The inputs and any labels, if the names leave no doubt. No array is passed over for less."""
+    """The arrays of the inputs and any labels: `x` and `y`, or the only arrays, told by name."""
     if {"x", "y"} <= {*names}:
         return ["x", "y"]
     inputs = [name for name in names if not _NOT_INPUTS.fullmatch(name)]

@@ -1,4 +1,4 @@
-"""The checksum of a whole data set, by which a checkpoint knows the data of its training."""
+"""The checksum of a data set, by which a run notices a checkpoint's training data."""
 
 from collections.abc import Collection, Sequence
 
@@ -14,21 +14,21 @@ def places_summed(data: Data) -> range:
 
 
 def checksum(size: int, pairs: Sequence[Pair], *, steady: bool) -> str:
-    """One digest of the data's size and those pairs. Stored checkpoints rely on this formula.
+    """One digest of the data's size and the `pairs`. Stored checkpoints rely on this formula.
 
-    Inputs that are not `steady`, but augmented at random, are left out, and their labels stay.
+    If the data is not `steady`, but augments its inputs at random, only the labels count.
     """
     sums = [x.sum(dtype=float) for x, _ in pairs if steady]
     return input_digest(np.array([size, *(np.sum(y) for _, y in pairs), *sums]))
 
 
 def is_among(data: Data, checksums: Collection[str]) -> bool:
-    """Whether a training on this data, with random augmentation or without, noted one of these."""
+    """Whether any of the `checksums` is this data's, with or without random augmentation."""
     if not checksums:
         return False
     try:
         pairs = [data.pair(index) for index in places_summed(data)]
-    except Exception:  # A training would have failed at that input too. A run names it in its turn.
+    except Exception:  # No training can have read this data. The run reports the error later.
         return False
     labelled = all(label is not None for _, label in pairs)
     return labelled and any(

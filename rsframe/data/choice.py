@@ -10,10 +10,10 @@ from rsframe.numerics.validation import require, whole
 
 
 class Choice(Sequence[int]):
-    """The indices of `pool`, or a random `sample` of so many of them, in ascending order.
+    """The indices of `pool`, or `sample` random ones among them, in ascending order.
 
-    A sample depends on nothing else. So runs under any seeds take the same inputs, a larger sample
-    holds a smaller one, and `verify` can tell that none was picked by hand.
+    A sample depends only on the pool and its own size. So runs under any seeds take the same
+    inputs, a larger sample holds a smaller one, and `verify` can tell if an input was hand-picked.
     """
 
     def __init__(self, pool: range, sample: int | None = None) -> None:

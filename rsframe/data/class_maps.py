@@ -28,8 +28,8 @@ class Numbering(NamedTuple):
 
     Attributes:
         numbers: the class number of each of the data's names.
-        classes: how many classes the model must have, if the map speaks of more than those.
-        exactly: whether it has just so many, since the map lists them all.
+        classes: how many classes the model must have, by the highest number in the map.
+        exactly: whether the model must have no more, since the map lists every class.
     """
 
     numbers: Mapping[str, int]
@@ -38,7 +38,7 @@ class Numbering(NamedTuple):
 
 
 def class_numbers(given: ClassMap, names: Sequence[str]) -> Numbering:
-    """From a map written as `--class-map` is. Of a file's possible readings, one must fit."""
+    """Read a `--class-map`. All ways to read it that cover every name must agree."""
     readings = list(_readings(given, names))
     fitting = [one for one in readings if len(one.numbers) == len(names)]
     if not fitting:
@@ -90,7 +90,7 @@ def _of_file(path: Path, names: Sequence[str]) -> Iterable[Numbering]:
 
 
 def _of_list(path: Path, labels: list[Any], names: Sequence[str]) -> Numbering:
-    """The place of an entry is its class, so a heading, a gap or a number would mislead."""
+    """An entry's place is its class, so refuse a heading, a gap or a numbered entry."""
     labels = [one.strip(' \t",;') if isinstance(one, str) else one for one in labels]
     for k, label in enumerate(labels):
         text = ",".join(map(spelt, label)) if isinstance(label, list) else spelt(label)
@@ -103,7 +103,7 @@ def _of_list(path: Path, labels: list[Any], names: Sequence[str]) -> Numbering:
 
 
 def _of_table(lines: list[str], names: Sequence[str]) -> Iterator[Numbering]:
-    """Lines with a number in one of their columns, below any title and header."""
+    """A reading for each separator and each column of numbers, below any title and header."""
     for separator in "\t;|,=: ":
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         rows = [
@@ -122,7 +122,7 @@ def _of_table(lines: list[str], names: Sequence[str]) -> Iterator[Numbering]:
 
 
 def _of_mapping(given: Mapping[Any, Any], names: Sequence[str]) -> Iterator[Numbering]:
-    """From names to numbers or, if its values are text, the other way too."""
+    """Read a mapping as names to numbers and, if its values are text, as numbers to names."""
     yield from _of_pairs([(number, [name]) for name, number in given.items()], names)
     if all(isinstance(value, str | list) for value in given.values()):
         listed = [(k, one if isinstance(one, list) else [one]) for k, one in given.items()]
@@ -130,7 +130,7 @@ def _of_mapping(given: Mapping[Any, Any], names: Sequence[str]) -> Iterator[Numb
 
 
 def _of_pairs(pairs: Sequence[tuple[Any, list[Any]]], names: Sequence[str]) -> Iterator[Numbering]:
-    """Each is a class number and names for it. There is no reading unless all are numbers."""
+    """Each pair is a class number and its names. Yields nothing if a number is not valid."""
     labels = defaultdict[int, list[Any]](list)
     for written, synonyms in pairs:
         if (number := _number(written)) is None:
@@ -146,7 +146,7 @@ def _number(value: Any) -> int | None:
 
 
 def matching(names: Sequence[str], labels: Mapping[int, Any]) -> dict[str, int]:
-    """The names that stand for exactly one of the `labels`, and its number.
+    """The class number of each name that matches exactly one of the `labels`.
 
     A label may list synonyms, as ImageNet's do: "n01440764 tench, Tinca tinca".
     """
@@ -162,7 +162,7 @@ def matching(names: Sequence[str], labels: Mapping[int, Any]) -> dict[str, int]:
 
 
 def names_by_number(numbers: Mapping[str, int]) -> dict[int, str]:
-    """The name of each class. One that several names stand for has them all."""
+    """The name of each class. Several names for one class are joined by commas."""
     names = dict[int, str]()
     for name, number in numbers.items():
         names[number] = f"{names[number]}, {name}" if number in names else name

@@ -31,7 +31,7 @@ def read_csv(
         path, {key, key.split(",")[0].strip()}.__contains__, lacking, optional=not label_column
     )
     features, labels = split_columns(table.header, label_column, ignored, path)
-    # Where a point may mark thousands, only the text of the cells can tell.
+    # pandas would read 1.400 as 1.4, which may be wrong here, so keep the cells as text.
     cells = table.text() if decimal or table.separator == ";" else table.cells(labels)
     for label in labels:
         _require_header(table, cells[label], label)
@@ -44,7 +44,7 @@ def read_csv(
     for row, k in np.argwhere(np.isinf(rows.matrix))[:1]:
         raise table.fault(cells.index[row], features[k], "inf", "hold a finite number")
     data = Data(rows, columns=tuple(table.header[k] for k in features))
-    labels = [k for k in labels if cells[k].notna().any()]  # They may not be known yet.
+    labels = [k for k in labels if cells[k].notna().any()]  # The column may still be empty.
     found = [
         numbered_labels(cells[label], partial(_place, table, cells.index, label))
         for label in labels
@@ -61,7 +61,7 @@ def _place(table: Table, lines: Sequence[int], column: int, row: int) -> str:
 
 
 def _require_header(table: Table, labels: "Series", label: int) -> None:
-    """A row of data can pass for the header, if it holds what was given as the label's name."""
+    """Refuse a first row of data that passed for the header, as it holds the label's name."""
     names = table.header
     counted = len(names) > 4 and names in (
         [str(k + first) for k in range(len(names))] for first in (0, 1)
@@ -74,7 +74,7 @@ def _require_header(table: Table, labels: "Series", label: int) -> None:
 
 
 def _is_feature(table: Table, cells: "DataFrame", column: int) -> bool:
-    """An empty column is none, nor is the index that pandas and R write first."""
+    """False for an unnamed column that is empty, or is the index that pandas and R write."""
     if table.columns[column] and not table.columns[column].startswith("unnamed:"):
         return True
     values = cells[column]
@@ -91,7 +91,7 @@ def _is_feature(table: Table, cells: "DataFrame", column: int) -> bool:
 def _with_numbers(
     table: Table, cells: "DataFrame", columns: list[int], decimal: str | None
 ) -> "DataFrame":
-    """Each of the columns that mostly holds numbers is taken to hold nothing else."""
+    """Convert each of the `columns` that mostly holds numbers, and refuse other text in it."""
     import pandas
 
     words, wanted = cells.select_dtypes(object), {*columns}
@@ -113,7 +113,7 @@ def _holds_numbers(cells: "Series") -> bool:
 
 
 def _rows_of(cells: "DataFrame") -> Rows:
-    """A model was most likely fitted on what `pandas.read_csv` made of each column."""
+    """Give each column the type that `pandas.read_csv` would, as the model was fitted on that."""
     for k in cells.select_dtypes(object):
         truths = cells[k].str.lower().map({"true": True, "false": False})
         cells[k] = truths if truths.notna().all() else cells[k].mask(cells[k].isin(MISSING))

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 Labels: TypeAlias = tuple[NDArray[Any], tuple[str, ...]]
 """A number for each input and, if the labels were text, the name that each number stands for."""
 
-_COMMON = 5  # Rows. Text that is rarer, such as a name, might point to one person.
+_COMMON = 5  # The fewest rows that must share a cell of free text for a run file to keep it.
 _FEW_CATEGORIES = 12
 _NO_CLASS = ("", "na", "n/a", "nan", "<na>", "null", "#n/a", "?", "-")
 
 
 def is_pandas(value: object, kind: str = "DataFrame") -> bool:
-    """It does not import pandas, which is slow to load."""
+    """`isinstance` for a class of pandas, without importing pandas, which is slow to load."""
     return isinstance(value, getattr(sys.modules.get("pandas"), kind, ()))
 
 
@@ -43,7 +43,7 @@ def as_number(cell: str) -> float:
 
 
 def compact(values: NDArray[Any]) -> NDArray[Any]:
-    """In the shortest type that loses nothing."""
+    """The values in the shortest type that loses nothing."""
     for kind in (np.uint8, np.float32):
         with np.errstate(over="ignore", invalid="ignore"):
             short = values.astype(kind, copy=False)
@@ -60,7 +60,7 @@ class Rows:
     same digest in every file, and the model gets the cell back as it was.
 
     Attributes:
-        text: for each such column, by place, its distinct cells with their codes as the index.
+        text: for each column of text, by place, its distinct cells with their codes as the index.
         dtypes: the type that each column had.
     """
 
@@ -97,7 +97,7 @@ class Rows:
         return Rows(self.matrix[:, places], text, [self.dtypes[k] for k in places])
 
     def common_text(self, column: int) -> list[Any]:
-        """Its most frequent cells. None is given away that one row has, or few of free text."""
+        """A column's most frequent cells. Rare cells are left out, as they may identify someone."""
         codes, counts = np.unique(self.matrix[:, column], return_counts=True)
         order = np.argsort(-counts, kind="stable")[:_FEW_CATEGORIES]
         fewest = 2 if len(codes) <= _FEW_CATEGORIES else _COMMON
@@ -129,7 +129,7 @@ def numbered_labels(labels: Any, place: Callable[[int], str]) -> Labels:
     import pandas
 
     codes, distinct = pandas.Series(labels).factorize(use_na_sentinel=False)
-    # An accent may be one character or two. Its first spelling is kept.
+    # An accent may be one character or two. The first spelling of a label is kept.
     first: dict[str, str] = {}
     texts = ("" if pandas.isna(one) else spelt(one).strip() for one in distinct)
     cells = [first.setdefault(composed(text), text) for text in texts]
@@ -157,9 +157,10 @@ def numbered_labels(labels: Any, place: Callable[[int], str]) -> Labels:
 def split_columns(
     names: Sequence[str], label_column: str | None, ignored: Sequence[str], source: object
 ) -> tuple[list[int], list[int]]:
-    """The places of the features, and of the label or of several targets with commas between them.
+    """The places of the feature columns, and those of the label columns.
 
-    A column to ignore may be given by its place from 1.
+    `label_column` may name several, with commas between them. A column to ignore may be given by
+    its place, counted from 1.
     """
     plain = [folded(name) for name in names]
 

@@ -16,7 +16,7 @@ from rsframe.numerics.validation import require, whole
 
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
-# Images that Pillow may need a plugin for. They are refused, and not left out.
+# Images that Pillow may need a plugin for. If it cannot read one, that is an error.
 _RARE_SUFFIXES = (".avif", ".heic", ".heif", ".jxl", ".dcm", ".dng", ".cr2", ".nef", ".exr")
 _LITTER = (".", "__MACOSX", "Thumbs.db", "desktop.ini")  # What systems and archivers leave behind.
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
@@ -33,7 +33,7 @@ def pixels(image: Image.Image, channels: int) -> NDArray[np.uint8]:
 
 
 def are_images(points: Sequence[NDArray[Any]]) -> bool:
-    """By their shape or, where embeddings could have it too, by how alike neighbours are."""
+    """Whether the inputs are images: by shape or, if that is unclear, by like neighbours."""
     shape = points[0].shape
     if len(shape) < 2 or looks_channels_last(shape):
         return len(shape) > 2
@@ -116,13 +116,13 @@ class Listing:
             yield from self._walk(folder / name, (*above, folder.resolve()))
 
     def _is_image(self, file: Path) -> bool:
-        """By its suffix or, failing that, by its content."""
+        """Whether a file is an image, by its suffix or else by its content."""
         if file.name.lower().endswith(self._suffixes):
             return not file.name.startswith("._")
         if file.name.startswith(_LITTER) or not file.is_file():
             return False
         with suppress(*UNREADABLE), Image.open(file) as image:
-            return image.format not in ("HDF5", "MPEG")  # Pillow knows these, and cannot read them.
+            return image.format not in ("HDF5", "MPEG")  # Pillow opens these but cannot read them.
         if file.suffix.lower() in _RARE_SUFFIXES:
             raise ValueError(f"Pillow cannot read the image {file}. Convert it, or take it out")
         return False
@@ -163,7 +163,7 @@ class Images:
             with Image.open(file) as image:
                 if self._guessed_grey and not _is_grey(image):
                     raise ValueError("it is in colour among grey ones; choose --channels 1 or 3")
-                self._resized(image.size)  # That refuses a huge one before it is unpacked.
+                self._resized(image.size)  # This refuses a huge image before it is unpacked.
                 _require_eight_bits(image)
                 image.load()
                 if self._exif is not False and _is_turned(image):
@@ -212,7 +212,7 @@ def _converted(image: Image.Image, channels: int) -> Image.Image:
 
 
 def _is_turned(image: Image.Image) -> bool:
-    """Whether its EXIF tag has viewers turn or mirror it."""
+    """Whether the image's EXIF tag tells viewers to turn or mirror it."""
     with suppress(*UNREADABLE):  # A damaged tag does not spoil the pixels.
         return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
     return False

@@ -24,7 +24,7 @@ class DataLike(Protocol):
 
 
 def as_data(given: DataLike) -> Data:
-    """Whatever a user hands over as data."""
+    """A `Data` from whatever a user hands over as data."""
     if isinstance(given, Data):
         return given
     if is_pandas(given):
@@ -43,7 +43,7 @@ def as_data(given: DataLike) -> Data:
 
 
 def _are_inputs_and_labels(xs: Any, labels: Any) -> bool:
-    """And not two bare inputs."""
+    """Whether a tuple of two is (inputs, labels), and not two inputs without labels."""
     shape, other = tuple(getattr(xs, "shape", ())), tuple(np.shape(labels))
     fewer = len(other) < len(shape) or (len(shape) == 2 and other != shape)
     return len(shape) > 1 and other[:1] == shape[:1] and fewer

@@ -39,7 +39,7 @@ _ARRAY = re.compile(
 
 
 def read_log(path: Path) -> Run:
-    """The log as a run. Its radii stand as written, though that script rounds to nearest.
+    """The log as a run. Its radii stand as written, though Cohen's script rounds to nearest.
 
     A row is certified only if nothing in it says otherwise.
     """
@@ -82,7 +82,7 @@ def _warn(table: Table, text: str) -> None:
 
 
 def _radius_column(table: Table) -> tuple[str, float]:
-    """Its name and its norm. Of several, that is the plain one or else the one for ℓ2."""
+    """The name and the norm of the column of radii. Of several, `radius` or else ℓ2 is taken."""
     norms = {
         match[0]: _ORDERS.get(match[1] or match[2], math.inf)
         for match in map(_RADIUS.fullmatch, table.columns)
@@ -102,7 +102,7 @@ def _body(table: Table, index: int) -> tuple["DataFrame", bool]:
         last = cells.iloc[-1].tolist()
         further_header = "\t".join(table.header).startswith("\t".join(last).rstrip())
         is_summary = len(cells) > 1 and _is_text(last, index) and not (zeros or further_header)
-        torn = cells.index[-1] in table.short_lines() and not is_summary
+        torn = cells.index[-1] in table.short and not is_summary
     end, closing = len(cells) - torn, ""
     while end > 1 and _is_text(line := cells.iloc[end - 1].tolist(), index):
         end, closing = end - 1, " ".join(line).strip()
@@ -128,7 +128,7 @@ def _figures(table: Table, cells: "DataFrame") -> Floats:
 
 
 def _is_text(cells: list[str], index: int) -> bool:
-    """Whether a line is no row, nor one with a faulty index or another separator."""
+    """Whether a line is prose. A row with a faulty index or another separator is not."""
     words = re.split(r"[\s,;|]+", " ".join(cells).strip())
     has_classes = len(words) > 3 and all(as_number(word).is_integer() for word in words[1:3])
     return not (as_number(cells[index]).is_integer() or has_classes)
@@ -151,7 +151,7 @@ def _marks(cells: Iterable[str]) -> Floats:
 
 
 def _seconds(cell: str) -> float | None:
-    """Plain seconds, or a `timedelta` as Python prints it. No figure depends on it."""
+    """Plain seconds, or a `timedelta` as Python prints it. `None` for any other text."""
     match = _CLOCK.fullmatch(cell)
     if not match:
         return None
@@ -184,7 +184,7 @@ def _terms(table: Table, cells: "DataFrame") -> dict[str, Any]:
 
 
 def _further_columns(run: Run) -> dict[str, Any]:
-    """What `_terms` reads back, and Cohen's columns cannot say. A usual run needs none."""
+    """Columns for what Cohen's cannot say, which `_terms` reads back. A usual run needs none."""
     found: dict[str, Any] = {
         "certificate": run.certificate,
         "tolerance": run.tolerance,
@@ -199,7 +199,7 @@ def _further_columns(run: Run) -> dict[str, Any]:
 
 
 def as_log(run: Run) -> str:
-    """The run in that form, with radii rounded down.
+    """The run as a log of Cohen's script, with radii rounded down.
 
     Cohen's own tools ignore further columns, so a run whose figures they would misstate is refused.
     For the same reason a radius in another norm than ℓ2 goes under a name that they do not find.

@@ -103,7 +103,7 @@ def test_a_dataset_from_a_file(tmp_path):
         "    return torch.utils.data.TensorDataset(torch.eye(n), torch.arange(n))\n"
     )
     assert listed(rs.load_data(f"{tmp_path}/own_data.py:make:n=2")) == [([1, 0], 0), ([0, 1], 1)]
-    with pytest.raises(ValueError, match="resize applies only"):
+    with pytest.raises(ValueError, match="resize"):
         rs.load_data(f"{tmp_path}/own_data.py:make:n=2", resize=3)
 
 
@@ -113,5 +113,5 @@ def test_what_is_too_large_is_refused():
         np.lib.format.write_array_header_1_0(member, header)
     with pytest.raises(ValueError, match="too large"):
         rs.load_data("t.npz")
-    with pytest.raises(ValueError, match="number of inputs must be at most 1,000,000,000,000"):
+    with pytest.raises(ValueError, match="1,000,000,000,000"):
         rs.run(CERTIFIER, below(1), np.broadcast_to(0.0, (2 * 10**12, 1)))

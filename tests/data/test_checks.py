@@ -1,13 +1,17 @@
 """Data that the model was not made for is refused, and its units are told."""
 
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
 import rsframe as rs
 from helpers import IMAGES, below
+from rsframe.data.checks import require_suitable
+from rsframe.data.matching import matched
 from rsframe_gaussian import Gaussian
 
 PIXELS = np.load(IMAGES)["x"][:4].astype(float)
@@ -56,7 +60,7 @@ def test_an_estimator_whose_labels_count_from_one():
     assert right(rs.FunctionClassifier(model.predict_proba), (X, Y))
     with pytest.raises(ValueError, match="label 0"):
         run(rs.FunctionClassifier(model.predict), (X, Y))
-    with pytest.raises(ValueError, match="may be class numbers"):
+    with pytest.raises(ValueError, match="--class-map numbers"):
         run(rs.FunctionClassifier(model.predict_proba), (X[:2], [1, 2]))
 
 
@@ -65,7 +69,7 @@ def test_an_estimator_whose_labels_count_from_one():
 )
 def test_text_labels_that_lack_a_class(h):
     assert right(h, (X, np.array(["bird", "cat", "dog"])[Y]))
-    with pytest.raises(ValueError, match=r"names 2 classes.*--class-map"):
+    with pytest.raises(ValueError, match="--class-map"):
         run(h, (X[1:3], ["cat", "dog"]))
     assert right(h, rs.load_data((X[1:3], ["cat", "dog"]), class_map="cat=1,dog=2"))
 
@@ -80,5 +84,32 @@ def test_a_data_set_that_flips_at_random():
         def __getitem__(self, index):
             return X[0, :: self.chance.choice([1, -1])], 0
 
-    with pytest.raises(ValueError, match="another at each reading"):
+    with pytest.raises(ValueError, match=r"input 0.*random"):
         run(SCORES, Flipping())
+
+
+@attrs.frozen
+class Corner(rs.Noise):
+    """Shows the model a 2×2 corner of an image of any size."""
+
+    def sample(self, stream, count, dim):
+        return stream.normal((count, dim))
+
+    def worst_case(self, p, shift, dim, norm):
+        return 0.0
+
+    def queries(self, batch, draws):
+        return self.noiseless(batch) + draws[:, :1, None, None]
+
+    def noiseless(self, batch):
+        return batch[:, :, :2, :2]
+
+
+def test_the_model_is_tried_on_what_the_noise_shows_it(tmp_path):
+    for side in 5, 6:
+        Image.new("RGB", (side, side)).save(tmp_path / f"{side}.png")
+    data, h = rs.load_data(tmp_path), rs.FunctionClassifier(lambda z: z.reshape(len(z), 12))
+    with pytest.raises(ValueError, match="--resize"):
+        require_suitable(data, h, Gaussian(1), None, 12)
+    data, h, _ = matched(data, h, Corner(), None)
+    require_suitable(data, h, Corner(), None, 12)

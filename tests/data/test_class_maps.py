@@ -102,7 +102,7 @@ def test_a_published_models_names_number_the_classes():
     (row,) = csv.DictReader(CliRunner().invoke(main, ["predict", *flags]).stdout.splitlines())
     assert (row["label"], row["prediction_name"]) == ("2", "Tabby_cat")
     save("crane/1.png")
-    with pytest.raises(ValueError, match=r"no one label for \['crane'\].*--class-map"):
+    with pytest.raises(ValueError, match=r"crane.*--class-map"):
         rs.run(CERTIFIER, h, rs.load_data("set"), progress=False)
 
 

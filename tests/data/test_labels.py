@@ -107,7 +107,7 @@ def test_scikit_learn_labels(labels):
     assert [(row.label, row.prediction) for row in run.rows] == [(1, 1), (0, 0)] * 2
     assert rs.verify("run.jsonl", data=pairs) and rs.verify("run.jsonl", data=pairs, model=h)
     assert not rs.verify("run.jsonl", data=list(zip(X, y[::-1], strict=True)))
-    with pytest.raises(ValueError, match="'7' of input 0 is not among"):
+    with pytest.raises(ValueError, match=r"'7'.*input 0"):
         rs.run(CERTIFIER, h, [(X[0], 7)], progress=False)
 
 

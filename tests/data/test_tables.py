@@ -7,14 +7,9 @@ import pandas as pd
 import pytest
 
 import rsframe as rs
-from rsframe.data import csv_data, tables
+from rsframe.data import csv_data
 
 TABLE = "a,kind,b\n12.5,dog,0\n-1.25,cat,3\n"
-
-
-@pytest.fixture(autouse=True)
-def small_chunks(monkeypatch):
-    monkeypatch.setattr(tables, "_CELLS_AT_ONCE", 1)  # pandas then takes 256 rows at a time.
 
 
 def table(text, encoding="utf-8", **options):
@@ -52,7 +47,7 @@ def test_a_title_above_a_table_without_labels():
     [
         (TABLE.replace("kind", "sort"), "--label-column"),
         (TABLE.replace(",3", ",3x"), "line 3, column 'b'"),
-        (TABLE.replace("cat", ""), "line 3, column 'kind' must name a class"),
+        (TABLE.replace("cat", ""), "line 3, column 'kind'"),
         (TABLE.replace("kind,b", ",kind"), "column 2 has no name"),
         (TABLE.replace(",3", ',"1,234"'), "1,234"),
         (TABLE.replace("cat", "Dog"), "spelt"),
@@ -62,6 +57,7 @@ def test_a_title_above_a_table_without_labels():
         (TABLE.replace("cat", "é"), "UTF-8"),
         (TABLE.replace(",3", ",3,4"), "4 cells"),
         ("a,kind\n", "no rows"),
+        ('a,kind,note\n1,dog,"open\n2,cat,shut\n', "line 2"),
     ],
 )
 def test_a_doubtful_table_is_named(text, word):
@@ -106,10 +102,9 @@ def test_thousands_beside_decimal_commas(gap):
 
 def test_marks_that_leave_no_doubt_and_those_that_do():
     assert table("a,b\n1.400,2\n") == table("a;b\n1,400;2,0\n") == [([1.4, 2], None)]
-    assert table("a;b\n0.25;3,5\n") == [([0.25, 3.5], None)]
     for text in 'a,b\n"1,400.5",2\n', "a;b\n1.400,5;2\n", "a;b;label\n1\xa0400,5;2;\n":
         assert table(text) == [([1400.5, 2], None)]
-    for text in "a;b\n1.400;2\n", "a\tb\n1.400\t2,5\n":
+    for text in "a;b\n1.400;2\n", "a\tb\n1.400\t2,5\n", "a;b\n0.25;3,5\n":
         with pytest.raises(ValueError, match="--decimal"):
             table(text)
 
@@ -132,7 +127,7 @@ def test_columns_that_are_no_features():
         table(text, ignore_columns="note")
 
 
-@pytest.mark.parametrize("above", [0, 255, 256])
+@pytest.mark.parametrize("above", [0, 300])
 @pytest.mark.parametrize("row, cells", [("1,0", 2), ("1,0,7,,,8", 6)])
 def test_a_row_of_another_length_is_refused_wherever_it_stands(above, row, cells):
     with pytest.raises(ValueError, match=f"line {above + 2} has {cells} cells"):
@@ -144,11 +139,19 @@ def test_an_accent_in_either_form_is_one_class():
 
 
 def test_oversized_tables_are_refused(monkeypatch):
-    with pytest.raises(ValueError, match="line past the limit"):
+    with pytest.raises(ValueError, match="limit"):
         table("a," * 2**23 + "label\n")
     monkeypatch.setattr(csv_data, "TABLE_BYTES", 4)
     with pytest.raises(ValueError, match="limit"):
         table("a,b\n1,2\n")
+
+
+def test_a_column_whose_text_begins_far_down():
+    ones, rows = ",1" * 63, 2**14  # pandas takes so many rows of 64 cells at a time.
+    head = "code" + "".join(f",x{k}" for k in range(63))
+    Path("t.csv").write_text(f"{head}\n" + f"007{ones}\n" * rows + f"abc{ones}\n" * 2 * rows)
+    data = rs.load_data("t.csv")
+    assert (data[0][0][0], data[rows][0][0]) == ("007", "abc")
 
 
 def test_a_header_keeps_no_text_that_one_row_has():

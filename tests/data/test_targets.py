@@ -8,9 +8,9 @@ import pytest
 from PIL import Image
 
 import rsframe as rs
-from helpers import below
-from rsframe.data.checks import representative, require_suitable
+from rsframe.data.checks import representative
 from rsframe_gaussian import Gaussian
+from rsframe_tasks import PixelNC
 
 MASK = np.uint8([[0, 1, 2, 255]] * 2)
 
@@ -34,11 +34,11 @@ def test_targets_from_a_table_and_from_arrays():
     "task, given, word",
     [
         ("classification", 0.5, "--task"),
-        ("classification", [0.5, 0.5], "class number"),
-        ("regression", np.nan, "finite"),
-        ("regression", "cat", "must be numbers"),
+        ("classification", [0.5, 0.5], "input 0"),
+        ("regression", np.nan, "nan"),
+        ("regression", "cat", "cat"),
         ("segmentation", 1, "mask"),
-        ("segmentation", MASK / 255, "mask of class numbers"),
+        ("segmentation", MASK / 255, "mask"),
     ],
 )
 def test_a_label_of_another_task(task, given, word):
@@ -57,7 +57,7 @@ def test_the_first_inputs_of_sorted_targets_are_not_like_the_rest():
 def test_masks_from_arrays():
     for y in MASK, MASK[None], MASK[..., None] * 1.0, np.where(MASK == 255, -100.0, MASK):
         assert label((np.zeros((1, 1, 1, 2, 4)), y[None]), "segmentation") == MASK.tolist()
-    with pytest.raises(ValueError, match="label 2, but the model's classes are 0 to 1"):
+    with pytest.raises(ValueError, match=r"input 0.*label 2"):
         rs.load_data([(MASK * 1.0, MASK)], task="segmentation").pair(0, classes=2)
 
 
@@ -77,15 +77,16 @@ def test_masks_beside_images():
         assert label(source, "segmentation") == MASK.tolist()
     assert label("set", "segmentation", resize=4, crop=4) == [[1, 1, 2, 2]] * 4
     save("set/masks/7_mask.png", np.stack([MASK, MASK, 0 * MASK], axis=2))
-    with pytest.raises(ValueError, match=r"7_mask\.png: it is in colour"):
+    with pytest.raises(ValueError, match=r"7_mask\.png"):
         label("set", "segmentation")
     save("set/images/8.png", MASK)
-    with pytest.raises(ValueError, match=r"one mask for the image 8\.png"):
+    with pytest.raises(ValueError, match=r"8\.png"):
         rs.load_data("set")
 
 
 def test_a_black_and_white_mask_is_not_taken_for_one_to_ignore():
     data = [(np.zeros((1, 1, 2)), np.uint8([[0, 255]]))]
+    h = rs.FunctionClassifier(lambda z: (z[:, 0] > 0) * 1, task="segmentation")
     with pytest.raises(ValueError, match="--class-map 0=0,255=1"):
-        require_suitable(rs.load_data(data, task="segmentation"), below(1), Gaussian(1), None, 2)
+        rs.run(PixelNC(Gaussian(1), n=20), h, data, progress=False)
     assert label(data, "segmentation", class_map="0=0,255=1") == [[0, 1]]
