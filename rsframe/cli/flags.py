@@ -60,14 +60,16 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
             help="A state dict, safetensors or a checkpoint; none for a model's random ones.",
         ),
         click.option(
-            "--weights-key", metavar="KEY", help="Which set of weights in it, such as model_ema."
+            "--weights-key",
+            metavar="KEY",
+            help="Which set in that file, such as model_ema.",
         ),
         click.option(
             "--denoiser",
-            help="One to put in front of the model: written like it, or hf:name for diffusion.",
+            help="A denoiser before the model: written like --model, or hf:name for diffusion.",
         ),
-        click.option("--denoiser-weights", metavar="FILE", help="The denoiser's own."),
-        click.option("--denoiser-weights-key", metavar="KEY", help="Which set of those."),
+        click.option("--denoiser-weights", metavar="FILE", help="The denoiser's weights."),
+        click.option("--denoiser-weights-key", metavar="KEY", help="Which set in that file."),
         click.option(
             "--task",
             type=as_task,
@@ -99,7 +101,7 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
         click.option("--resize", type=int, help="Scale each image's shorter side to this."),
         click.option("--crop", type=int, help="Then keep the central square of this side."),
         click.option("--channels", type=int, help="Read images as grey (1) or colour (3)."),
-        click.option("--suffixes", metavar=".A,.B,…", help="Further ones that mark images."),
+        click.option("--suffixes", metavar=".A,.B,…", help="Further suffixes of image files."),
         click.option(
             "--exif/--no-exif", default=None, help="Turn images as their tags say, or not."
         ),
@@ -119,7 +121,7 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
             metavar="NAME",
             help="Of a table; or its targets, A,B,….  [default: label]",
         ),
-        click.option("--ignore-columns", metavar="A,B,…", help="Those that are no features."),
+        click.option("--ignore-columns", metavar="A,B,…", help="Columns that are not features."),
         click.option(
             "--decimal", type=click.Choice(["point", "comma"]), help="A table's decimal mark."
         ),

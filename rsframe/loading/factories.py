@@ -19,10 +19,10 @@ class _WithoutCuda(TorchFunctionMode):
 
 
 class RandomDraws(TorchFunctionMode):
-    """While it is entered, it notes the tensors that are filled at random.
+    """A context that notes the tensors which are filled at random.
 
-    A factory that loads its own weights draws random ones first. So it is their values that tell
-    whether a finished model still has them.
+    A factory that loads its own weights draws random ones first. So only the values can tell
+    whether a finished model still has random weights.
     """
 
     def __init__(self) -> None:
@@ -38,7 +38,7 @@ class RandomDraws(TorchFunctionMode):
         return result
 
     def left_in(self, module: torch.nn.Module) -> dict[str, Any]:
-        """The ends of the module's weights that are still as drawn, or are yet to be drawn.
+        """`ends_of` each of the module's weights that is still random, or is yet to be drawn.
 
         A part that is frozen beside others that are not, such as a projection, is random by design.
         """

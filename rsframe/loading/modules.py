@@ -51,9 +51,9 @@ def move(h: BaseClassifier, device: str) -> None:
 
 
 def release(model: torch.nn.Module, device: torch.device) -> None:
-    """After `model.to(device)`, bring along what that leaves behind.
+    """After `model.to(device)`, move what `to` leaves behind.
 
-    Those are tensors in plain attributes, and the GPUs that a `DataParallel` was made for.
+    It misses tensors in plain attributes, and the GPUs that a `DataParallel` was made for.
     """
     for module in model.modules():
         spread = isinstance(module, torch.nn.DataParallel) and module.device_ids

@@ -21,8 +21,8 @@ class WeightSet(NamedTuple):
 
     Attributes:
         place: the keys that lead to the dictionary, with dots between them.
-        prefix: what is taken off its names, with its last dot.
-        added: what the model has before them.
+        prefix: what is taken off the tensors' names, such as `"backbone."`.
+        added: what is put before those names to give the model's.
         whole: whether the model is itself an `AveragedModel`.
     """
 
@@ -37,13 +37,13 @@ class WeightSet(NamedTuple):
         return f"{self.place}.{self.prefix}".strip(".") or "."
 
     def members(self) -> list[Any]:
-        """Its keys, but for the counter that torch's `AveragedModel` keeps beside a model."""
+        """The set's keys, without the counter that torch's `AveragedModel` keeps beside a model."""
         counter = f"{self.prefix}n_averaged"
         within = (key for key in self.state if _bare(key).startswith(self.prefix))
         return [key for key in within if key != counter or self.whole]
 
     def renamed(self, own: Mapping[str, Any]) -> dict[str, Any]:
-        """Its values, under the model's names where it has them."""
+        """The set's values, under the model's names where the model has a match."""
         names, plain = {_bare(key): key for key in own}, not (self.prefix or self.added)
         return {
             key if plain and key in own else names.get(self._name_of(key), key): self.state[key]
@@ -75,7 +75,7 @@ def load_weights(
     *,
     normalized: bool = False,
 ) -> None:
-    """Load what was `saved` in the file. `key` names one of its sets of weights.
+    """Load `saved`, the content of the file at `path`. `key` names a set of weights in it.
 
     `normalized` is whether the classifier normalises the model's inputs.
     """
@@ -149,7 +149,7 @@ def _dictionaries(place: str, value: Any, depth: int) -> Iterator[tuple[str, Map
 def _require_no_rival(
     taken: WeightSet, sets: list[WeightSet], own: Mapping[str, Any], path: Path, flag: str
 ) -> None:
-    """Another set may be meant if it fits too, or has the usual key and nearly fits."""
+    """Refuse to guess if another set fits the model too, or has a usual key and nearly fits."""
     state = taken.renamed(own)
 
     def is_rival(one: WeightSet) -> bool:
@@ -165,7 +165,7 @@ def _require_no_rival(
 
 
 def _require_unaltered(state: Mapping[str, Any], own: Mapping[str, Any], path: Path) -> None:
-    """The model must end up with the numbers that the file meant. Torch would not say otherwise."""
+    """Refuse weights that torch would load in silence as other numbers than the file means."""
     if _is_set_aside(state):
         raise ValueError(f"the weights in {path} include a NumPy array or another such object")
     tensors = {key: one for key, one in state.items() if _shape(one) and _shape(own.get(key))}
@@ -199,7 +199,7 @@ def _nearness(one: WeightSet, own: Mapping[str, Any], *, whole: bool) -> int:
 
 
 def _passes_over(one: WeightSet, fitting: list[WeightSet]) -> bool:
-    """Whether tensors beside it, in no other set that fits, may belong to the classifier."""
+    """Whether taking this set leaves out tensors of its dictionary that no fitting set uses."""
     used = {key for other in fitting if other.state is one.state for key in other.members()}
     return bool(one.prefix) and len(used) < len(one.state)
 
@@ -235,7 +235,7 @@ def _as_state_dict(state: Mapping[str, Any], versions: Mapping[str, Any]) -> Any
 
 
 def _converts(model: torch.nn.Module, one: WeightSet) -> bool:
-    """Whether modules that convert the weights of their older versions make all of these fit."""
+    """Whether the set fits once the model's modules convert weights of their older versions."""
     own = model.state_dict()
     state, versions = one.renamed(own), one.versions(own)
     if not versions or len(state) < len(one.state):

@@ -46,7 +46,8 @@ class Epoch:
         )
         shapes, task = set(map(np.shape, labels)), self.data.task
         require(len(shapes) == 1, "the targets or masks", "have one shape", shapes)
-        x, y = np.stack(points), np.array(labels, task.batch_dtype)
+        x = np.stack(points)
+        y: NDArray[Any] = np.array(labels, task.batch_dtype)
         if not (self.pad or self.flip):
             return x, y
         require(x.ndim in (3, 4), "inputs to crop or flip", "be images", x.shape[1:])

@@ -206,7 +206,7 @@ class Trainer:
 
     def _step(self, batch: Batch, seed: tuple[int, ...], progress: float) -> Step:
         x, y = batch
-        perturbation = self._noise and Perturbation(self._noise, self._threat, x.shape[1:])
+        perturbation = Perturbation(self._noise, self._threat, x.shape[1:]) if self._noise else None
         return Step(
             h=self._h,
             x=self._backend.asarray(x),

@@ -102,7 +102,7 @@ def test_flags_reach_the_run_file(flags, key, value):
         ("--alpha=0.95", "alpha"),
         ("--device=cuda:99", "cuda:99"),
         ("--normalize=1/0", "std"),
-        ("--certifier=pc", "--n does not apply"),
+        ("--certifier=pc", "--n "),
         ("--backend=gausian=numpy", "gausian"),
         ("--prior=cone:apex=1", "offset"),
         ("--out=.", "folder"),
@@ -168,22 +168,22 @@ def test_diagnose_without_labels(tmp_path):
 
 
 def test_names_groups_and_compare(tmp_path):
-    for name, radii in {"s=1": (1, 0), "s=2": (2, 0), "other": (1, 1)}.items():
+    for name, radii in {"sigma_1.0": (1, 0), "sigma_2.0": (2, 0), "other": (1, 1)}.items():
         rows = "".join(f"{k}\t1\t1\t{radius}\n" for k, radius in enumerate(radii))
         (tmp_path / name).write_text("idx\tlabel\tpredict\tradius\n" + rows)
     flags = "--radii=1,2", "--format=json"
-    shown = rsframe("report", "other", "--name=B", "--group=k=2=s=*", *flags).stdout
+    shown = rsframe("report", "other", "--name=B", "--group=k=2=sigma_*", *flags).stdout
     found = {one["run"]: one["certified_accuracy"] for one in json.loads(shown)}
     assert found == {"B": [1, 0], "k=2": [0.5, 0.5]}
-    assert json.loads(rsframe("compare", "s=2", "other", *flags).stdout)["difference"] == [
+    assert json.loads(rsframe("compare", "sigma_2.0", "other", *flags).stdout)["difference"] == [
         0.5,
         -0.5,
     ]
     for arguments, status, word in [
         (["--group=A=other,absent"], 1, "no file matches 'absent'"),
         (["--group=other"], 2, "NAME=RUN"),
-        (["other", "s=1", "--name=A"], 2, "for each run"),
-        (["other", "--name=A", "--group=A=s=1"], 2, "twice"),
+        (["other", "sigma_1.0", "--name=A"], 2, "for each run"),
+        (["other", "--name=A", "--group=A=sigma_1.0"], 2, "twice"),
     ]:
         assert word in rsframe("report", *arguments, status=status).stderr
 

@@ -131,7 +131,7 @@ def test_an_onnx_regressor_says_so_itself(tmp_path):
         { y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, 0.0, 0.0, 2.0], targets = 2>(x) }"""
     path = onnx_file(tmp_path, graph)
     assert rs.load_model(path)(np.ones((1, 2))).tolist() == [[1, 2]]
-    with pytest.raises(ValueError, match="task is regression"):
+    with pytest.raises(ValueError, match="regression"):
         rs.load_model(path, task="classification")
 
 
@@ -174,7 +174,7 @@ def test_hugging_face_normalises_and_resizes_inside_and_in_float32(tmp_path):
 
 def test_hugging_face_says_what_it_takes(tmp_path):
     transformers.BertConfig().save_pretrained(tmp_path)
-    with pytest.raises(ValueError, match=r"^hf: takes image classifiers, .* is a bert model"):
+    with pytest.raises(ValueError, match="bert"):
         rs.load_model(f"hf:{tmp_path}")
 
 

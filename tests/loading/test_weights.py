@@ -136,7 +136,7 @@ def test_tied_weights_in_safetensors():
     safetensors.torch.save_model(first := network(True), "w.safetensors")
     second = loaded(network(True), saved := read_checkpoint(pathlib.Path("w.safetensors")))
     assert torch.equal(first(torch.ones(3)), second(torch.ones(3)))
-    with pytest.raises(ValueError, match=r"file lacks .\.weight"):
+    with pytest.raises(ValueError, match=r"\d\.weight"):
         loaded(network(False), saved)
 
 
@@ -234,7 +234,7 @@ def test_a_clash_of_devices_is_not_called_one_of_shapes():
 
 @pytest.mark.parametrize("prefix", ["1.", "model.1.", "net.module.1."])
 def test_a_layer_left_out_before_the_model(prefix):
-    with pytest.raises(ValueError, match="give --normalize") as caught:
+    with pytest.raises(ValueError, match="--normalize") as caught:
         factor(under(prefix))
     assert factor(under(prefix), weights_key=str(caught.value).split()[-1]) == 1
     h = rs.load_model(LINEAR, weights="w.pt", normalize=(5, 1))

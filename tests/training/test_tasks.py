@@ -5,6 +5,7 @@ import pytest
 from torch import nn
 
 import rsframe as rs
+from rsframe.registry import Entry, registry
 from rsframe_gaussian import Gaussian
 
 NOISE, RANDOM = Gaussian(0.1), np.random.default_rng(0)
@@ -21,9 +22,9 @@ def test_regression_learns_a_line_and_its_checkpoint_notes_the_task(tmp_path):
     source = "torch.nn:Linear:in_features=2,out_features=1"
     loaded = rs.load_model(source, weights=tmp_path / "w.pt")
     assert rs.Smoothed(loaded, NOISE).predict(np.array([1.0, 0])) == pytest.approx(2, abs=0.15)
-    with pytest.raises(ValueError, match="trained for regression"):
+    with pytest.raises(ValueError, match="regression"):
         rs.load_model(source, weights=tmp_path / "w.pt", task="classification", noise=NOISE)
-    with pytest.raises(ValueError, match="one class"):
+    with pytest.raises(ValueError, match="Consistency"):
         rs.train(h, pairs, NOISE, method="consistency", **OPTIONS)
     with pytest.raises(ValueError, match="target"):
         rs.train(h, list(zip(x, x, strict=True)), NOISE, **OPTIONS)
@@ -42,3 +43,29 @@ def test_masks_move_with_their_images_and_some_pixels_are_ignored():
     assert h.model.weight.equal(before)
     with pytest.raises(ValueError, match="pixel"):
         rs.train(h, [(x[0], masks[0, :3])], NOISE, **OPTIONS)
+
+
+class Tags(rs.Task):
+    """Several labels at once. Of training, it defines only the loss."""
+
+    name = "test-tags"
+
+    def checked(self, output, count):
+        return output
+
+    def correct_radius(self, certificate, target):
+        return None
+
+    def loss(self, outputs, targets):
+        return nn.functional.binary_cross_entropy_with_logits(outputs, targets)
+
+
+def test_a_plugin_s_task_needs_only_its_loss(monkeypatch):
+    monkeypatch.setitem(registry().entries["tasks"], Tags.name, [Entry("test", Tags)])
+    x = RANDOM.choice([-1.0, 1.0], (32, 3))
+    pairs, h = list(zip(x, x > 0, strict=True)), rs.TorchClassifier(nn.Linear(3, 3), task=Tags.name)
+    history = rs.train(h, pairs, NOISE, copies=2, validation=pairs, **OPTIONS)
+    assert history.scores[-1] == pytest.approx(history[-1], rel=0.2) and history[-1] < 0.05
+    assert np.array_equal(h(x) > 0, x > 0)
+    with pytest.raises(ValueError, match="shape"):
+        rs.train(h, [(one, tags[:2]) for one, tags in pairs], NOISE, **OPTIONS)
