@@ -5,6 +5,7 @@ import json
 import os
 import re
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice, tee
@@ -18,11 +19,12 @@ from rsframe.models.task import DEFAULT_TASK, as_task
 from rsframe.numerics.validation import norm_or_zero, require, whole
 from rsframe.runfile.certificates import kind_of
 from rsframe.runfile.layout import DAMAGE, FORMAT, Record, cause_of, check_header, check_row
-from rsframe.runfile.results import Row, Run, VoteShare, leading_class, vote_share
+from rsframe.runfile.results import Row, Run, leading_class, vote_share
 from rsframe.runfile.upgrade import upgraded_header, upgraded_row
 from rsframe.specs.description import PastLimit, decoded
 
 _HEADER_OPENING, _ROW_OPENING = '{"format": ', '{"index": '
+_LISTS = {"values": "value", "targets": "target", "changed_at": "changed_at"}  # Fields, and keys.
 _LONGEST_LINE = 2**29
 _SYNC_SECONDS = 1  # A quick row takes less time than the disk takes to confirm it.
 # What is left where JSON's reader stops, if a line was cut between tokens or within one.
@@ -42,14 +44,8 @@ class Tally:
         self.failures: dict[int, str] = {}
         self.invalid: str | None = None
         self.last: Record = {"planned": 1}
-        self._vote_shares: dict[int, VoteShare] = {}
-        self._clean: dict[int, int] = {}
-        self._values: dict[int, tuple[float, ...]] = {}
-        self._targets: dict[int, tuple[float, ...]] = {}
-        self._kept: dict[int, Any] = {}
-        self._changed_at: dict[int, tuple[float, ...]] = {}
-        self._leading: dict[int, int] = {}
-        self._stable_radii: dict[int, float | None] = {}
+        # For each field of `Run` that maps indices to values: the values so far.
+        self._by_index = defaultdict[str, dict[int, Any]](dict)
         self._sizes_judged: set[int] = set()
         self._training_data = False
         self._certificate = header.get("certificate") or ""
@@ -72,27 +68,23 @@ class Tally:
             record.get("refuted", False),
         )
         if self._task.has_target(record):
-            self._stable_radii[row.index] = None if prediction is None else row.radius
+            self._by_index["stable_radii"][row.index] = None if prediction is None else row.radius
             row = _against_its_truth(row, record)
-        if "value" in record:
-            self._values[row.index] = tuple(record["value"])
-        if "target" in record:
-            self._targets[row.index] = tuple(record["target"])
-        if (kept := self._task.kept(record)) is not None:
-            self._kept[row.index] = kept
         new = self.failures.pop(row.index, None) is not None or row.index not in self.rows
         require(new, "each index", "appear only once", row.index)
         if "failure" in record:
             require(row.prediction is None, "a failure's prediction", "be null", row.prediction)
             self.failures[row.index] = str(record["failure"])
-        if share := vote_share(record):
-            self._vote_shares[row.index] = share
-        if prediction is None and (leader := leading_class(record)) is not None:
-            self._leading[row.index] = leader
-        if record.get("clean") is not None:
-            self._clean[row.index] = int(record["clean"])
-        if "changed_at" in record:
-            self._changed_at[row.index] = tuple(record["changed_at"])
+        found = {
+            "kept": self._task.kept(record),
+            "vote_shares": vote_share(record),
+            "leading": leading_class(record) if prediction is None else None,
+            "clean": None if record.get("clean") is None else int(record["clean"]),
+            **{field: tuple(record[key]) for field, key in _LISTS.items() if key in record},
+        }
+        for field, value in found.items():
+            if value is not None:
+                self._by_index[field][row.index] = value
         self._certificate = self._certificate or kind_of(record.get("evidence")) or ""
         self._assumptions.update(dict.fromkeys(record["assumptions"]))
         self.rows[row.index], self.last = row, record
@@ -109,6 +101,7 @@ class Tally:
         header, data = self.header, self.header.get("data", {})
         units = header["units"] if header.get("threat") else {}
         names = names_by_number(data.get("classes", {}))
+        by_index: Record = {field: dict(values) for field, values in self._by_index.items()}
         return Run(
             name=path.name if path else "run",
             rows=self.rows.values(),
@@ -124,13 +117,7 @@ class Tally:
             threat=units.get("threat", ""),
             units=units.get("radius", ""),
             per_unit={name: float(size) for name, size in units.get("per_unit", {}).items()},
-            vote_shares=dict(self._vote_shares),
-            clean=dict(self._clean),
-            changed_at=dict(self._changed_at),
             task=self._task,
-            values=dict(self._values),
-            targets=dict(self._targets),
-            kept=dict(self._kept),
             extra=float(header.get("extra", 0)),
             data_size=self.last.get("data_size"),
             data_range=tuple(data["range"]) if data.get("range") else None,
@@ -142,8 +129,7 @@ class Tally:
             sample=_sample_of_all(self.last),
             extensions=len(self._sizes_judged - {len(self.rows)}),
             training_data=self._training_data,
-            leading=dict(self._leading),
-            stable_radii=dict(self._stable_radii),
+            **by_index,
         )
 
 

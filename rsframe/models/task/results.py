@@ -99,6 +99,10 @@ class Results(ABC):  # noqa: B024
         """Each row's true class. Empty unless every input has exactly one, and it is known."""
         return []
 
+    def tolerance(self, run: Any) -> object:
+        """How near to its target an answer had to be. Runs that differ in it share no table."""
+        return None
+
     def wording(self, summary: Any) -> Wording:
         """The words around the figures. By default they state the certifier's claim."""
         if not summary.claim:

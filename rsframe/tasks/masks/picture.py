@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.data.in_memory import DataLike, as_data
-from rsframe.data.targets import IGNORED
 from rsframe.files import PathLike, save_figure
 from rsframe.numerics.arrays import input_digest
 from rsframe.numerics.validation import require
@@ -14,6 +13,7 @@ from rsframe.reports import units
 from rsframe.reports.plotting import literal, require_picture, wrapped
 from rsframe.reports.sources import load_runs
 from rsframe.runfile.results import Run, checked_radii
+from rsframe.tasks.masks.targets import IGNORED
 
 _MOST_IN_LEGEND = 20
 

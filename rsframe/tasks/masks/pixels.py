@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.data.targets import IGNORED
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.validation import require
 from rsframe.runfile.certificates import restored
@@ -16,6 +15,7 @@ from rsframe.runfile.results import Run
 from rsframe.specs.description import classes_in, rebuild
 from rsframe.tasks.masks.certificate import MaskCertificate
 from rsframe.tasks.masks.rows import true_mask_in
+from rsframe.tasks.masks.targets import IGNORED
 
 _MOST_CLASSES = 2**12
 

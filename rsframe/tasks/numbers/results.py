@@ -29,6 +29,9 @@ class NumberResults(Results):
             return super().columns("brief") | error | super().columns(view)
         return super().columns(view)
 
+    def tolerance(self, run: Run) -> str:
+        return run.claim  # It states the tolerance.
+
     def wording(self, summary: Summary) -> Wording:
         claim, labelled = summary.claim, summary.labelled
         legend = f"The share of inputs at which, up to radius r, {claim} of the target"
