@@ -184,7 +184,7 @@ def _figures(
     largest = totals.max() or 1
     a, b = ([level[:, 0] / largest for level in side] for side in sides)
     x, y = (max(side, key=np.mean).mean(axis=0) for side in (a, b))
-    binary = all(all_or_nothing(run, radius) for group in groups for run in group.runs)
+    binary = all(all_or_nothing(level[:, 0], level[:, 1]) for side in sides for level in side)
     weights, whole = None if binary else totals / largest, totals.sum() / largest
     ahead, behind = lead(a, b, risk, weights, inputs), lead(b, a, risk, weights, inputs)
     gains = np.bincount(inputs, y - x)
@@ -234,7 +234,8 @@ def _paired(a: Run, b: Run) -> list[tuple[Row, Row]]:
 def _notes(groups: Sequence[Group], pairs: list[tuple[Row, Row]], radii: list[float]) -> list[str]:
     runs = groups[0].runs + groups[1].runs
     summaries = [summarize([group], radii or [0])[0] for group in groups]
-    exact = len(runs) == 2 and all(all_or_nothing(run, (radii or [0])[0]) for run in runs)
+    at = summaries[0].radii[0]
+    exact = len(runs) == 2 and all(all_or_nothing(*run.task.scores(run, at)) for run in runs)
     test = "McNemar's exact test" if exact else "a paired test over the inputs"
     together = f" It and the intervals are corrected for the {len(radii)} radii." * (len(radii) > 1)
     found = [

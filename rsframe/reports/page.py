@@ -210,7 +210,7 @@ def _missed(run: Run, radius: float) -> list[list[str]]:
     """A row for each input that does not count in full, with the lowest shares first."""
     hits, totals = run.task.scores(run, radius)
     missed = [] if run.invalid else np.flatnonzero(hits < totals).tolist()
-    whole, found = all_or_nothing(run, radius), []
+    whole, found = all_or_nothing(hits, totals), []
     for k in sorted(missed, key=lambda k: hits[k] / totals[k]):
         row = run.rows[k]
         truth, answer = run.task.row_in_words(run, row, 4)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from rsframe.numerics.arrays import Floats
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.reports.significance import countings, lead_of_means, numbered
 from rsframe.runfile.results import Run
@@ -18,9 +19,8 @@ def largest_radius(run: Run) -> float:
     return float(radii[radii < math.inf].max(initial=0))
 
 
-def all_or_nothing(run: Run, radius: float) -> bool:
+def all_or_nothing(hits: Floats, totals: Floats) -> bool:
     """Whether each input scores 0 or 1 out of 1, as binomial tests and an average radius need."""
-    hits, totals = run.task.scores(run, radius)
     return bool(np.all(totals == 1) and np.isin(hits, (0, 1)).all())
 
 
@@ -39,7 +39,7 @@ def interval(run: Run, radius: float, risk: float = TAIL) -> tuple[float, float]
     """
     hits, totals = run.task.scores(run, radius)
     inputs = numbered([row.digest for row in run.rows])
-    if all_or_nothing(run, radius):
+    if all_or_nothing(hits, totals):
         return (
             min(lower_limit(int(hits[k].sum()), len(k), risk) for k in countings(hits, inputs)),
             max(upper_limit(int(hits[k].sum()), len(k), risk) for k in countings(-hits, inputs)),

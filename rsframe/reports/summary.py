@@ -25,41 +25,16 @@ _FEWEST_TO_SHOW_ORDER = 8
 class Summary:
     """A run's or a group's figures, under the keys of the JSON report; `None` where it has none.
 
+    docs/comparing.md explains the keys. Those that `Run` has too mean the same here.
+
     Attributes:
-        points: the number of inputs.
-        certified_accuracy: at each of `radii`, the share of all inputs both right and certified.
-            Without labels it is the share certified, and reports call it coverage.
+        certified_accuracy: at each of `radii`, the share both right and certified. Without labels
+            it is the share certified, and reports call it coverage.
         interval: at each radius, the 95% interval over the choice of inputs.
-        representative: whether the inputs are like the data. If not, there are no intervals.
-        best: at each radius, whether the share is the highest among two or more comparable runs.
+        best: at each radius, whether the share is the highest among two or more rivals.
         average_radius: with wrong predictions and abstentions counted as 0.
-        queries: the mean per input.
-        refuted: the inputs whose evidence refuted the prior.
         same_inputs: whether its inputs are those of the first run in the same units.
-        failures: the inputs that could not be read or certified, which count as not certified.
-        invalid: why the run has no figures at all, if so.
-        certificate: its name, such as `rivals`; empty if it holds one class's votes against ½.
-        threat: the only shifts that its radii hold against; empty for any of the whole input.
-        units: the units of the radii.
-        data_range: the least and the greatest value of the inputs.
-        extra: the ℓ2 length of any further shift that the radii also allow.
-        per_unit: under a threat, what a radius of 1 allows, such as each feature's change.
-        sigma: each noise's sigma, as text.
-        smoothed_accuracy: the smoothed model's accuracy on unchanged inputs.
-        clean_accuracy: the base model's accuracy without noise.
-        members: the names of the runs.
-        seeds: for each noise, the number of runs that are averaged.
-        deviation: at each radius, the sample standard deviation over the seeds.
-        chosen: at each radius, the noise that an envelope picked.
-        tolerance: the most that stopping early is likely to have cost a radius.
-        only_correct: whether inputs with a wrong leading class were skipped.
-        claim: what a radius promises, if that is not that the class stays the likeliest.
-        unfinished_training: how far the model's training got, such as `epoch 1 of 50`, if it
-            stopped short.
-        training_data: whether the data is the very data that trained the model.
-        copies: the inputs that repeat an earlier one, and so do not narrow an interval.
         figures: the task's own, by their JSON keys. Each is a number, or a share for each radius.
-        meets_requirement, verdict: whether any required accuracy is met, and why.
     """
 
     run: str
@@ -231,9 +206,8 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
     runs, run, curve = group.runs, group.first, group.curve(np.array(radii))
     n, shares, names = len(run.rows), known(curve.share), group.level_names()
     one_noise = n > 0 and not run.invalid and len(group.levels) == 1
-    whole_runs = (
-        runs if one_noise and group.stop_at is None and all_or_nothing(run, radii[0]) else []
-    )
+    whole_inputs = all_or_nothing(*run.task.scores(run, radii[0]))
+    whole_runs = runs if one_noise and group.stop_at is None and whole_inputs else []
     averages = [math.fsum(one.task.counted_radii(one)) / n for one in whole_runs]
     silent = [sum(r.prediction is None for r in one.rows) - len(one.failures) for one in whole_runs]
     samples = [[row.samples for row in one.rows if row.samples is not None] for one in runs]

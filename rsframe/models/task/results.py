@@ -127,6 +127,8 @@ class Results(ABC):  # noqa: B024
 
 def _reach(run: Any) -> Floats:
     """For each row, the radius up to which it counts, or −1 if it never does."""
-    labelled, valid = run.labelled, not run.invalid
-    counts = (row.correct if labelled else row.prediction is not None for row in run.rows)
-    return np.where(np.fromiter(counts, bool) & valid, [row.radius for row in run.rows], -1.0)
+    if run.invalid:
+        return np.full(len(run.rows), -1.0)
+    if run.labelled:
+        return np.array([row.radius if row.prediction == row.label else -1.0 for row in run.rows])
+    return np.array([-1.0 if row.prediction is None else row.radius for row in run.rows])
