@@ -1,12 +1,9 @@
 """`rsframe study`."""
 
 import os
-import time
 import warnings
 import zlib
-from collections.abc import Callable
 from contextlib import ExitStack, chdir
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +11,16 @@ import click
 
 import rsframe as rs
 from rsframe import files
-from rsframe.certifiers.best import with_fields
 from rsframe.cli.certify import run_arguments
 from rsframe.cli.errors import as_message
 from rsframe.cli.flags import Flags, choose
 from rsframe.cli.study_file import FLAGS_AS_KEYS, Combination, read_study
 from rsframe.cli.train import train_arguments
-from rsframe.data.matching import matched
 from rsframe.specs.description import classes_in
 
 # Each of these files ends in a comment with its checksum, so that an edited file is never replaced.
 _TEXTS = {"table.tex": ("latex", b"%% %08x\n"), "report.html": ("html", b"<!-- %08x -->\n")}
 _PLOT = "accuracy.pdf"
-_TRIAL_SECONDS = 0.3
 _OWN_FILES = (
     "A study names its own files. Where an error asks for another file or for --overwrite, delete "
     "the refused file or move it away, and the study makes it anew."
@@ -122,17 +116,17 @@ def _with_checkpoint(one: Combination) -> Flags:
 
 
 def _say_what_is_left(combinations: list[Combination]) -> None:
-    """Try each command briefly, which also stops the study at once if a file is missing."""
-    seconds, lines = dict[Path, float](), list[str]()
+    """Load what each command needs, so that a missing file stops the study before any work."""
+    seen, lines = set[Path](), ["The combinations:"]
     for one in combinations:
         todo = []
         for verb, flags in ("train", one.train), ("certify", one.certify):
-            if flags and flags["out"] not in seconds:
+            if flags and flags["out"] not in seen:
                 try:
                     with warnings.catch_warnings(action="ignore"):  # The real command gives them.
-                        left = _training_time(flags) if verb == "train" else _certifying_time(one)
-                    seconds[flags["out"]] = left
-                    todo += [verb] if left else []
+                        left = _epochs_left(flags) if verb == "train" else _inputs_left(one)
+                    seen.add(flags["out"])
+                    todo += [verb] if left > 0 else []
                 except (FileNotFoundError, ImportError):
                     raise
                 except click.UsageError as error:
@@ -140,63 +134,24 @@ def _say_what_is_left(combinations: list[Combination]) -> None:
                 except Exception as error:
                     todo.append(f"{verb}, which will probably fail ({error})")
         lines.append(f"  {one.name}: {' and '.join(todo) or 'done'}")
-    whole = timedelta(seconds=round(sum(seconds.values())))
-    click.echo("\n".join(["The combinations:", *lines, f"That takes about {whole}."]), err=True)
+    click.echo("\n".join(lines), err=True)
 
 
-def _training_time(flags: Flags) -> float:
-    """The seconds of training that are left."""
+def _epochs_left(flags: Flags) -> int:
     from rsframe.loading.models import read_notes
 
-    arguments, epochs = train_arguments(flags), flags["epochs"]
-    done = read_notes(flags["out"]).get("epochs", 0) if flags["out"].is_file() else 0
-    if done == epochs:
-        return 0
-    arguments |= {"out": None, "progress": False, "validation": None, "loaders": 0}
-    arguments |= {"epochs": min(1, epochs), "warmup": flags["warmup"] / max(1, epochs)}
-    count = len(arguments["pairs"].choose(sample=flags["sample"]))
-
-    def train(size: int) -> None:
-        arguments["sample"] = size
-        rs.train(**arguments)
-
-    each = _extrapolated(train, flags["batch"], count)
-    return float(each * (epochs - done))
+    epochs: int = train_arguments(flags)["epochs"]
+    done: int = read_notes(flags["out"]).get("epochs", 0) if flags["out"].is_file() else 0
+    return epochs - done
 
 
-def _certifying_time(one: Combination) -> float:
-    """The seconds of certifying that are left. Untrained weights serve, since they are as fast."""
+def _inputs_left(one: Combination) -> int:
     flags = one.certify
     if one.train:  # There may be no checkpoint yet, so take what it will note from the flags.
         flags = flags | {key: flags[key] or one.train[key] for key in ("noise", "threat", "task")}
         flags |= {key: flags[key] or "none" for key in ("weights", "denoiser_weights")}
-    arguments = run_arguments(flags | {"workers": None, "scheduler": None})
-    certifier, data = arguments["certifier"], arguments["pairs"]
-    chosen = choose(flags, data)
-    left = len(chosen) - (len(rs.load_run(flags["out"]).rows) if flags["out"].is_file() else 0)
-    if left <= 0:
-        return 0
-    data, h, threat = matched(data, arguments["h"], certifier.noise, certifier.terms().threat)
-    budget = certifier.terms().n or 1
-
-    def certify(n: int) -> None:
-        fields = ({"n": n} if n < budget else {}) | ({"threat": threat} if threat else {})
-        with_fields(certifier, lambda _: fields).certify(h, data.input(chosen[0]), seed=0)
-
-    return _extrapolated(certify, 1000, budget) * left / (flags["workers"] or 1)
-
-
-def _extrapolated(work: Callable[[int], Any], size: int, whole: int) -> float:
-    """The seconds of `work(whole)`, from sizes that grow until one takes long enough to tell."""
-    work(size := min(size, whole))  # The first call also fills caches.
-    before = 0, 0.0
-    while True:
-        start = time.perf_counter()
-        work(size)
-        seconds = time.perf_counter() - start
-        if size == whole or (before[0] and seconds > before[1] + _TRIAL_SECONDS):
-            return seconds + (whole - size) * (seconds - before[1]) / (size - before[0])
-        before, size = (size, seconds), min(4 * size, whole)
+    chosen = choose(flags, run_arguments(flags | {"workers": None, "scheduler": None})["pairs"])
+    return len(chosen) - (len(rs.load_run(flags["out"]).rows) if flags["out"].is_file() else 0)
 
 
 def _report(
