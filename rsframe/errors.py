@@ -46,8 +46,8 @@ class SmoothingWarning(UserWarning):
 
 
 @contextmanager
-def extra(name: str) -> Iterator[None]:
-    """Surrounds the imports of an optional extra, to say how to get it."""
+def needing_install(name: str) -> Iterator[None]:
+    """Surrounds the imports of an optional dependency, to say how to install it."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -14,7 +14,7 @@ from rsframe.data.dataset import Data
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.data.recorded import as_recorded
-from rsframe.errors import extra
+from rsframe.errors import needing_install
 from rsframe.files import PathLike
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import as_task
@@ -194,7 +194,7 @@ def _caveats(run: Run, certifier: Certifier) -> Iterator[str]:
 
 def _prove(file: RunFile, run: Run, faults: dict[int, str], notes: list[str]) -> int:
     """How many certificates are proved. It adds to the faults, and notes why others are not."""
-    with extra("prove"):
+    with needing_install("prove"):
         from rsframe import proofs
     reasons = Counter[str | None]()
     for row in (row for row in file.rows(run) if row["prediction"] is not None):

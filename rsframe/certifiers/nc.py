@@ -18,7 +18,7 @@ from rsframe.certifiers.plans import require_drawn, require_kind, require_querie
 from rsframe.certifiers.sampled import Probes, SampledCertifier, as_probes, as_radii
 from rsframe.certifiers.terms import Terms
 from rsframe.errors import SmoothingWarning
-from rsframe.evidence.certificate import Certificate, rounded_down
+from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
 from rsframe.evidence.measurement import Measurement
 from rsframe.models.classifier import BaseClassifier
@@ -27,6 +27,7 @@ from rsframe.numerics.validation import norm_or_zero, number, require, whole
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.shells import ShellVotes
 from rsframe.sampling.streams import Seed
+from rsframe.smoothing.change import rounded_down
 from rsframe.smoothing.noise import RadialNoise, checked_norm, smoothing_law
 
 

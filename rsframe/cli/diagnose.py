@@ -15,13 +15,13 @@ from rsframe.data.checks import require_suitable
 from rsframe.data.dataset import Data
 from rsframe.data.matching import matched
 from rsframe.errors import NotDifferentiable
-from rsframe.evidence.certificate import rounded_down
 from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.progress import progress_bar
 from rsframe.reports.markup import as_terminal
 from rsframe.reports.plotting import require_picture, save_plot
 from rsframe.reports.summary import summarize
 from rsframe.sampling.sampler import Sampler
+from rsframe.smoothing.change import rounded_down
 from rsframe.specs.description import describe, written
 from rsframe.specs.parsing import parse_noise
 

@@ -10,10 +10,11 @@ import click
 import rsframe as rs
 from rsframe import files
 from rsframe.cli import flags as shared
-from rsframe.cli.smoothing import noise_and_threat, require_trained_scale, stands_for, trained_notes
+from rsframe.cli.smoothing import noise_and_threat, require_trained_scale, trained_notes
 from rsframe.data.dataset import Data
 from rsframe.deployment.from_run import parts_from_run, read_as_in_run, run_at
 from rsframe.deployment.predicting import PREDICTIONS, predicted_rows, write_masks
+from rsframe.loading.threats import stands_for
 from rsframe.progress import progress_bar
 from rsframe.reports.markup import as_csv
 from rsframe.specs.description import describe, rebuild, written

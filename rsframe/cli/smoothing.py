@@ -7,7 +7,7 @@ from typing import Any
 import rsframe as rs
 from rsframe.cli.flags import Flags, given_threat
 from rsframe.data.dataset import Data
-from rsframe.loading.threats import stands_for as stands_for
+from rsframe.loading.threats import stands_for
 from rsframe.specs.description import MissingClass, rebuild, written
 from rsframe.specs.parsing import parse_noise
 

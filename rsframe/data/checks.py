@@ -11,8 +11,8 @@ from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
 from rsframe.data.images import are_images
 from rsframe.data.layout import trial_query
-from rsframe.models.cards import card_of
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import info_of
 from rsframe.models.layouts import error_of
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat
@@ -91,7 +91,7 @@ def _require_size(data: Data, h: BaseClassifier, noise: Noise | None) -> None:
     if not data.files or "crop" in data.preprocessing:
         return
     queries = {index: trial_query(x, noise) for index, (x, _) in data.spread().items()}
-    size, by_shape = card_of(h).size, {x.shape[1:]: k for k, x in queries.items() if x.ndim == 3}
+    size, by_shape = info_of(h).size, {x.shape[1:]: k for k, x in queries.items() if x.ndim == 3}
     for (height, width), index in by_shape.items():
         found = f"{data.name_of(index)} has {width}×{height} pixels"
         if len(by_shape) > 1 and (error := error_of(h, queries[index])):

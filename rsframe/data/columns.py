@@ -10,8 +10,8 @@ import numpy as np
 from rsframe.data.dataset import Data
 from rsframe.data.features import Features, leaving_alone, moved_by
 from rsframe.data.frames import places_of
-from rsframe.models.cards import frame_columns
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier, within
+from rsframe.models.info import frame_columns
 from rsframe.models.layouts import Framed, around_models, cells_for, error_of
 from rsframe.smoothing.threat import Threat
 

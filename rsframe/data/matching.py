@@ -11,8 +11,8 @@ from rsframe.data.features import Features
 from rsframe.data.frames import is_pandas, places_of
 from rsframe.data.in_memory import as_data
 from rsframe.data.layout import with_integers, with_layout
-from rsframe.models.cards import card_of
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import info_of
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.smoothing.noise import Noise
@@ -43,10 +43,10 @@ def matched(
             another smoothed classifier than the one that was certified.
         training: the model is not run, and its names count only if the data has them too.
     """
-    card, data = card_of(h), data.for_task(h.task)
+    info, data = info_of(h), data.for_task(h.task)
     _require_within_limits(data, h, threat)
-    data = data.task.numbered(data, h.own_labels() or (), card.labels, training=training)
-    columns = card.columns
+    data = data.task.numbered(data, h.own_labels() or (), info.labels, training=training)
+    columns = info.columns
     if training and not {*(columns or ())} <= {*(data.columns or ())}:
         columns = None
     data, threat = with_columns(data, columns, threat)
@@ -102,7 +102,7 @@ def input_for(x: Array, h: BaseClassifier, threat: Threat | None) -> tuple[Array
     data = by_name([x])
     assert data is not None
     names = threat.names if isinstance(threat, Features) else None
-    before, columns = data, card_of(h).columns or names
+    before, columns = data, info_of(h).columns or names
     data = data.with_columns(columns) if columns else data
     in_order = places_of(columns, names, "the threat") if columns and names else []
     if threat and (in_order != sorted(in_order) or not (names or before.items is data.items)):

@@ -11,8 +11,8 @@ from rsframe.data.dataset import Data
 from rsframe.data.frames import Rows
 from rsframe.data.in_memory import as_data
 from rsframe.data.layout import channels_first, taking_channels_last
-from rsframe.models.cards import Card, attach, attached
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import ModelInfo, attach, attached
 
 
 def as_recorded(data: Data, record: Mapping[str, Any]) -> Data:
@@ -61,7 +61,7 @@ def remember(module: Any, notes: Mapping[str, Any]) -> None:
     described = notes.get("data") or {}
     labels = names_by_number(described.get("classes", {}))
     columns = tuple(described.get("columns") or ()) or None
-    attach(module, Card(attached(module).size, labels, columns))
+    attach(module, ModelInfo(attached(module).size, labels, columns))
 
 
 def _with_steps(data: Data, steps: Mapping[str, Any], described: Mapping[str, Any]) -> Data:

@@ -9,7 +9,7 @@ from rsframe.bounds.map import leads
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.map import MapNC, mapped
 from rsframe.certifiers.nc import NC
-from rsframe.evidence.certificate import Certificate, rounded_down
+from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.lattice import LatticeProbe, MapEvidence
 from rsframe.files import PathLike, save_figure
 from rsframe.models.checks import checked_input
@@ -18,6 +18,7 @@ from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, require_type
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.streams import Seed, fixed_seed
+from rsframe.smoothing.change import rounded_down
 
 _MOST_DOTS = 12_000
 _BOUNDARY_BUDGETS = 10

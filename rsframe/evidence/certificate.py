@@ -13,9 +13,7 @@ from rsframe.evidence.counts import Evidence, GridEvidence
 from rsframe.evidence.curve import Curve
 from rsframe.evidence.measurement import Measurement
 from rsframe.numerics.validation import number, require
-from rsframe.smoothing.change import Change
-from rsframe.smoothing.change import changes_written as changes_written
-from rsframe.smoothing.change import rounded_down as rounded_down
+from rsframe.smoothing.change import Change, changes_written, rounded_down
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat
 

@@ -14,7 +14,7 @@ import torch
 from array_api_compat import array_namespace
 from torch.export.passes import move_to_device_pass
 
-from rsframe.errors import extra
+from rsframe.errors import needing_install
 from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic, shape_error
 from rsframe.models.labels import are_class_numbers
 from rsframe.models.task import DEFAULT_TASK, Task, as_task
@@ -198,7 +198,7 @@ def _by_column(entries: list[Any], rows: Array) -> dict[str, Array]:
 
 
 def load_onnx(source: str, device: str) -> BaseClassifier:
-    with extra("onnx"):
+    with needing_install("onnx"):
         import onnx
         import onnxruntime  # noqa: F401
     path, _, chosen = source.partition(":output=")

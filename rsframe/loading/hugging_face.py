@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from PIL import Image
 
-from rsframe.errors import extra
-from rsframe.models.cards import Card, attach
+from rsframe.errors import needing_install
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import ModelInfo, attach
 from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.models.wrappers import Normalized
 from rsframe.numerics.validation import require
@@ -25,7 +25,7 @@ _TARGETS = ("epsilon", "sample", "v_prediction")
 
 def load_hugging_face(source: str, device: str) -> BaseClassifier:
     """The model behind its own processor's normalisation and size, for inputs in [0, 1]."""
-    with extra("hf"):
+    with needing_install("hf"):
         import transformers
     name = re.sub(rf":{_OPTION}(,{_OPTION})?$", "", source).removeprefix("hf:")
     given = source.removeprefix(f"hf:{name}")
@@ -62,7 +62,7 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     labels = {int(number): label for number, label in model.config.id2label.items()}
     unnamed = all(label == f"LABEL_{number}" for number, label in labels.items())
     size = None if "resize" in given else _size(config)
-    attach(model, Card(size, {} if unnamed else labels))
+    attach(model, ModelInfo(size, {} if unnamed else labels))
     if size:
         bicubic = config.get("resample") in (Image.Resampling.BICUBIC, "bicubic")
         model.register_forward_pre_hook(
@@ -129,7 +129,7 @@ def load_diffusion(name: str, noise: Noise, threat: Threat | None) -> DiffusionD
             f"a diffusion model removes Gaussian noise on all pixels, not {noise}{under}"
         )
     sigma = 1 / (np.sqrt(2 * np.pi) * at_zero[0])
-    with extra("diffusion"):
+    with needing_install("diffusion"):
         import diffusers
     pipeline = diffusers.DDPMPipeline.from_pretrained(name)
     target = pipeline.scheduler.config.get("prediction_type", "epsilon")

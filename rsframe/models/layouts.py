@@ -7,8 +7,8 @@ import attrs
 import numpy as np
 from array_api_compat import array_namespace
 
-from rsframe.models.cards import estimator_of
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier, answer
+from rsframe.models.info import estimator_of
 from rsframe.models.spelling import spelt_as, text_within
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper, as_classifier
 from rsframe.numerics.arrays import Array, on_host

@@ -14,12 +14,12 @@ from rsframe.data.frames import as_number
 from rsframe.data.limits import LOG_BYTES, require_within
 from rsframe.data.tables import Table, numbers
 from rsframe.errors import SmoothingWarning
-from rsframe.evidence.certificate import rounded_down
 from rsframe.numerics.arrays import Floats
 from rsframe.reports.markup import as_csv
 from rsframe.reports.summary import representative
 from rsframe.reports.units import unusual_range
 from rsframe.runfile.results import Row, Run
+from rsframe.smoothing.change import rounded_down
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 
-from rsframe.evidence.certificate import changes_written, rounded_down
 from rsframe.reports import tables, units
 from rsframe.reports.deploy_command import deploy_command
 from rsframe.reports.groups import is_log
@@ -22,6 +21,7 @@ from rsframe.reports.scores import all_or_nothing
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Row, Run
 from rsframe.sampling.rule import rule_for
+from rsframe.smoothing.change import changes_written, rounded_down
 from rsframe.specs.description import rebuild, written
 
 _MOST_LISTED = 100

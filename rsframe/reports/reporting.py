@@ -188,7 +188,7 @@ def _record(one: Summary) -> _Record:
     found: _Record = {}
     for key, value in attrs.asdict(one, recurse=False, filter=lambda f, _: bool(f.repr)).items():
         found |= value if key == "figures" else {key: value}
-    found |= {"task": str(one.task), "per_unit": units.per_unit(one.group.first)}
+    found |= {"task": str(one.task), "per_unit": one.per_unit}
     if not one.labelled:
         del found["smoothed_accuracy"], found["clean_accuracy"]
         found["coverage"] = found.pop("certified_accuracy")

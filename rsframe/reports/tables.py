@@ -7,12 +7,12 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from rsframe.evidence.certificate import rounded_down
 from rsframe.reports import notes, units
 from rsframe.reports.breakdowns import THRESHOLDS, by_sigma
 from rsframe.reports.groups import is_log, sigma_of
 from rsframe.reports.markup import Cell, Styled, Table, percent
 from rsframe.reports.summary import Summary, highest, sharing
+from rsframe.smoothing.change import rounded_down
 
 _Column: TypeAlias = tuple[Cell, Callable[[Summary], Cell]]  # A head, and how to make a cell.
 _SIGMA: Cell = (Styled("sigma", latex=r"$\sigma$"),)

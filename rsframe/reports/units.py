@@ -6,9 +6,7 @@ Radii that measure different things never share a table, an axis, a group or a c
 import math
 from collections.abc import Sequence
 
-from rsframe.models.task import REGRESSION
 from rsframe.runfile.results import Run
-from rsframe.runfile.units import stored_per_unit
 from rsframe.smoothing.change import Change, changes_written
 
 _MOST_SIZES = 3
@@ -43,7 +41,7 @@ def difference(a: Run, b: Run) -> str | None:
     threats = [(run.threat, run.units, run.per_unit, run.header.get("threat")) for run in (a, b)]
     causes = {
         "their tasks differ": a.task != b.task,
-        "their tolerances differ": a.task == REGRESSION and a.claim != b.claim,
+        "their tolerances differ": a.task.tolerance(a) != b.task.tolerance(b),
         "their threats differ": threats[0] != threats[1],
         "their norms differ": a.norm != b.norm,
         "they allow different extra shifts": a.extra != b.extra,
@@ -100,12 +98,7 @@ def sizes(run: Run, radius: float) -> list[str]:
 
 def _changes(run: Run, radius: float) -> dict[str, float]:
     # In floating point, 0.7 * 3 is 2.0999…, which would be rounded down to 2.09.
-    return {name: float(f"{radius * size:.12g}") for name, size in per_unit(run).items()}
-
-
-def per_unit(run: Run) -> dict[str, float]:
-    """What a radius of 1 allows, with the templates that the header stores for each change."""
-    return stored_per_unit(run.header) or run.per_unit
+    return {name: float(f"{radius * size:.12g}") for name, size in run.per_unit.items()}
 
 
 def radius_name(run: Run) -> str:

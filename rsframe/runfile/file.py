@@ -20,6 +20,7 @@ from rsframe.numerics.validation import norm_or_zero, require, whole
 from rsframe.runfile.certificates import kind_of
 from rsframe.runfile.layout import DAMAGE, FORMAT, Record, cause_of, check_header, check_row
 from rsframe.runfile.results import Row, Run, leading_class, vote_share
+from rsframe.runfile.units import stored_per_unit
 from rsframe.runfile.upgrade import upgraded_header, upgraded_row
 from rsframe.specs.description import PastLimit, decoded
 
@@ -116,7 +117,7 @@ class Tally:
             certificate=self._certificate,
             threat=units.get("threat", ""),
             units=units.get("radius", ""),
-            per_unit={name: float(size) for name, size in units.get("per_unit", {}).items()},
+            per_unit=stored_per_unit(header),
             task=self._task,
             extra=float(header.get("extra", 0)),
             data_size=self.last.get("data_size"),

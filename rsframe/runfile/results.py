@@ -11,10 +11,10 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.evidence.certificate import rounded_down
 from rsframe.models.task import DEFAULT_TASK, Task, as_task
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.validation import number, require
+from rsframe.smoothing.change import rounded_down
 
 _ROWS_SHOWN = 10
 

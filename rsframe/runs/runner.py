@@ -13,7 +13,7 @@ from rsframe.data.checksum import is_among
 from rsframe.data.dataset import Data
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
-from rsframe.errors import DependentVotes, extra
+from rsframe.errors import DependentVotes, needing_install
 from rsframe.files import PathLike, locked
 from rsframe.loading.notes import trained_on
 from rsframe.models.classifier import BaseClassifier
@@ -98,7 +98,7 @@ def run(
         job = Job(certifier, h, whole("seed", seed, 0), bool(only_correct))
         executor: Executor = job
         if workers is not None or scheduler is not None:
-            with extra("dask"):
+            with needing_install("dask"):
                 from rsframe.runs.cluster import on_cluster
             executor = stack.enter_context(on_cluster(job, workers, scheduler, worker_device))
         if file and tally:

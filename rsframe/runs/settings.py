@@ -7,6 +7,7 @@ from importlib import metadata
 from typing import Any
 
 from rsframe.certifiers.base import Certifier
+from rsframe.data.features import without_capitals
 from rsframe.models.classifier import BaseClassifier
 from rsframe.runfile.layout import FORMAT, Record
 from rsframe.runfile.units import units_of
@@ -87,7 +88,7 @@ def setting_differences(old: Record, new: Record) -> list[str]:
 
 def _compared(name: str, old: Any, new: Any) -> Iterator[str]:
     # `True` and "rows" ask one and the same model, in smaller or larger batches.
-    if old == new or (name == "stochastic" and old and new):
+    if without_capitals(old) == without_capitals(new) or (name == "stochastic" and old and new):
         return
     if name == "certifier" and old["name"] == new["name"]:
         old, new = (side["parameters"] | {"noise": None, "threat": None} for side in (old, new))

@@ -13,8 +13,8 @@ from rsframe.loading.modules import joined, torch_parts
 from rsframe.loading.notes import trained_on, training_notes
 from rsframe.loading.unpickling import read_checkpoint
 from rsframe.loading.weights import holds_weights
-from rsframe.models.cards import card_of
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import info_of
 from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.models.wrappers import Labelled
 from rsframe.numerics.validation import require
@@ -36,9 +36,9 @@ def save_checkpoint(
     """
     h = TorchClassifier(model) if isinstance(model, torch.nn.Module) else model
     notes = training_notes(h, noise and checked_noise("noise", noise), checked_threat(threat))
-    card = card_of(h)
-    labels = dict(enumerate(h.own_labels() or ())) or card.labels
-    names = {"columns": card.columns, "classes": {name: k for k, name in labels.items()}}
+    info = info_of(h)
+    labels = dict(enumerate(h.own_labels() or ())) or info.labels
+    names = {"columns": info.columns, "classes": {name: k for k, name in labels.items()}}
     parts = torch_parts(h.h if isinstance(h, Labelled) else h, "a checkpoint")
     with claimed_checkpoint(path) as output:
         write(output, parts, notes | {"data": names, "earlier_data": trained_on(h)})

@@ -11,6 +11,7 @@ import torch
 
 from rsframe.data.checksum import checksum, places_summed
 from rsframe.data.dataset import Data
+from rsframe.data.features import without_capitals
 from rsframe.loading.notes import notes_in
 from rsframe.loading.unpickling import read_checkpoint
 from rsframe.models.digest import tensor_digest
@@ -158,7 +159,8 @@ def to_resume(path: Path, *, overwrite: bool, resume: bool) -> Mapping[str, Any]
 
 def _changed_settings(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> Iterator[str]:
     for key, value in settings.items():
-        if (earlier := stored.get(key)) != value:
+        earlier = stored.get(key)
+        if without_capitals(earlier) != without_capitals(value):
             change = f"was {written(earlier)} and is now {written(value)}"
             yield "inputs or labels were others" if key == "data" else f"{key} {change}"
 

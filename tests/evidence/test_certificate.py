@@ -5,7 +5,7 @@ import pytest
 
 import rsframe as rs
 from helpers import evidence
-from rsframe.evidence.certificate import rounded_down
+from rsframe.smoothing.change import rounded_down
 from rsframe_gaussian import Gaussian
 
 

@@ -55,7 +55,3 @@ class TaskNamed:
 
     def __get__(self, *_: object) -> Task:
         return as_task(self._name)
-
-
-# These three go with the last comparison that uses them.
-CLASSIFICATION, REGRESSION, SEGMENTATION = "classification", "regression", "segmentation"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from rsframe.errors import extra
+from rsframe.errors import needing_install
 from rsframe.models.checks import magnitudes
 from rsframe.models.task.outputs import unwrapped
 
@@ -103,7 +103,7 @@ def _varied(example: torch.Tensor) -> torch.Tensor:
 
 def _exported(model: torch.nn.Module, batch: torch.Tensor) -> bytes:
     """`torch.export` refuses a branch on an input's value, where a trace would keep one side."""
-    with extra("onnx"):
+    with needing_install("onnx"):
         import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401
     disabled = logging.root.manager.disable

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from rsframe.data.class_maps import Numbering
 from rsframe.data.dataset import Data
 from rsframe.data.layout import trial_query
-from rsframe.models.cards import card_of
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import info_of
 from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.models.task.targets import holds_numbers, wrong_label
 from rsframe.numerics.arrays import on_host
@@ -54,7 +54,7 @@ class ClassTargets(ClassNumbers):
         if data.numbering or not data.labelled:
             return
         # Nothing tied the labels to the model's classes, so look for signs that they differ.
-        if classes is None and (known := card_of(h).labels):
+        if classes is None and (known := info_of(h).labels):
             classes = max(known) + 1
             self.require_targets(data, classes)
             for label in {label for _, label in data.spread().values()} & {*range(min(known))}:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.data.targets import IGNORED
 from rsframe.models.task.rows import Rows
 from rsframe.numerics.packing import packed, unpacked
 from rsframe.numerics.validation import require
 from rsframe.tasks.masks.certificate import MaskCertificate
 from rsframe.tasks.masks.outputs import require_mask_size
+from rsframe.tasks.masks.targets import IGNORED
 
 
 def true_mask_in(row: Mapping[str, Any]) -> NDArray[Any] | None:

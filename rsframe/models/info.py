@@ -9,10 +9,10 @@ import numpy as np
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier, held_by, within
 from rsframe.models.labels import spelt
 
-_ATTRIBUTE = "rsframe_card"
+_ATTRIBUTE = "rsframe_info"
 
 
-class Card(NamedTuple):
+class ModelInfo(NamedTuple):
     """What a model says of itself. `size` is (height, width); `labels` are by class number."""
 
     size: tuple[int, int] | None = None
@@ -20,13 +20,13 @@ class Card(NamedTuple):
     columns: tuple[str, ...] | None = None
 
 
-def attach(module: Any, card: Card) -> None:
-    """Keep the card on a torch module, as a plain dictionary that unpickles without rsframe."""
-    vars(module)[_ATTRIBUTE] = card._asdict()
+def attach(module: Any, info: ModelInfo) -> None:
+    """Keep the info on a torch module, as a plain dictionary that unpickles without rsframe."""
+    vars(module)[_ATTRIBUTE] = info._asdict()
 
 
-def attached(module: Any) -> Card:
-    return Card(**getattr(module, "__dict__", {}).get(_ATTRIBUTE, {}))
+def attached(module: Any) -> ModelInfo:
+    return ModelInfo(**getattr(module, "__dict__", {}).get(_ATTRIBUTE, {}))
 
 
 def estimator_of(h: BaseClassifier) -> Any:
@@ -49,12 +49,12 @@ def frame_columns(h: BaseClassifier) -> tuple[str, ...] | None:
     return tuple(map(str, names))
 
 
-def card_of(h: BaseClassifier) -> Card:
-    """The card of a classifier. Each field is that of the first inner model that has it."""
-    cards = [attached(value) for _, one in within(h) for _, value in held_by(one)]
-    cards += [Card(None, _estimator_labels(one), frame_columns(one)) for _, one in within(h)]
-    fields = zip(*cards, Card(), strict=True)
-    return Card(*(next(filter(None, values), values[-1]) for values in fields))
+def info_of(h: BaseClassifier) -> ModelInfo:
+    """The info of a classifier. Each field is that of the first inner model that has it."""
+    infos = [attached(value) for _, one in within(h) for _, value in held_by(one)]
+    infos += [ModelInfo(None, _estimator_labels(one), frame_columns(one)) for _, one in within(h)]
+    fields = zip(*infos, ModelInfo(), strict=True)
+    return ModelInfo(*(next(filter(None, values), values[-1]) for values in fields))
 
 
 def _estimator_labels(h: BaseClassifier) -> dict[int, str]:

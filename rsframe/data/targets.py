@@ -1,3 +1,0 @@
-"""The old home of `IGNORED`, which now lies in `rsframe.tasks.masks.targets`."""
-
-IGNORED = 255
