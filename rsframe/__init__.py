@@ -34,6 +34,7 @@ from rsframe.loading.threats import load_threat
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
 from rsframe.models.layouts import ChannelsLast
 from rsframe.models.task import Task
+from rsframe.models.task.results import Wording
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper
 from rsframe.registry import hookimpl
 from rsframe.reports.comparison import Comparison, compare
@@ -151,6 +152,7 @@ __all__ = [
     "Values",
     "Verdict",
     "Votes",
+    "Wording",
     "Wrapper",
     "Zeta",
     "add_noise",

@@ -47,3 +47,18 @@ def seed_of_runs(request, monkeypatch):
     """A run that is given no seed takes 0, so that no test passes or fails by chance."""
     if not request.node.get_closest_marker("fresh_seeds"):
         monkeypatch.setattr("rsframe.runs.runner.secrets", SimpleNamespace(randbits=lambda _: 0))
+
+
+@pytest.fixture
+def install(monkeypatch):
+    """Registers a plugin's hooks for the length of one test."""
+    from rsframe.registry import Registry, registry
+
+    def installed(plugin):
+        own = Registry([("test", lambda: plugin)])
+        assert not own.failures
+        for kind, names in own.entries.items():
+            for name, claims in names.items():
+                monkeypatch.setitem(registry().entries[kind], name, claims)
+
+    return installed

@@ -38,7 +38,8 @@ def predicted_rows(
     noise, backend = smoothed.noise, smoothed.backend
     data, h, threat = matched(data, smoothed.h, noise, smoothed.threat, deploying=True)
     try:
-        classes = Sampler(h, noise, data.input(indices[0]), 0, backend, threat).classes
+        sampler = Sampler(h, noise, data.input(indices[0]), 0, backend, threat)
+        classes, shape = sampler.classes, sampler.output_shape
     except Exception as error:
         name_input(error, data.name_of(indices[0]))
         raise
@@ -56,7 +57,7 @@ def predicted_rows(
     for found, index in zip(smoothed._answer(h, threat, inputs(), **options), indices, strict=True):
         label = labels.popleft()
         try:
-            row = {"index": index} | h.task.answer_columns(found, label, data.class_names)
+            row = {"index": index} | h.task.answer_columns(found, label, data.class_names, shape)
         except ValueError as error:
             name_input(error, data.name_of(index))
             raise

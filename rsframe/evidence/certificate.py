@@ -141,6 +141,8 @@ class Certificate:
             sizes = {Change(what, f"{what} of up to {{}} in ℓ{norm}{units}"): self.radius}
         abstains = self.label is None
         text = "nothing" if abstains else changes_written(sizes, self.norm, self.extra)
+        if self.evidence and not abstains and (more := self.evidence.in_words()):
+            text += f"; {more}"
         if self.changed_at and self.threat:
             text += f"; the class was seen to change at {self.threat.in_words(self.changed_at)}"
         return text

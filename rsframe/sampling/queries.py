@@ -84,11 +84,16 @@ class Queries:
     ) -> NDArray[Any]:
         """The model's output for each of those inputs under its row of `draws`, which you choose.
 
-        An input may come many times. `keep` runs on the device, and cuts a batch of outputs down
-        to what you need of each. A random model is refused.
+        An input may come many times, and `places` may be empty. `keep` runs on the device, and cuts
+        a batch of outputs down to what you need of each. A random model is refused.
         """
         places, shape = np.asarray(places, np.int64), (len(places), self.dim)
         require(tuple(draws.shape) == shape, "draws", f"have the shape {shape}", draws.shape)
-        outputs = self._sampler.ask(self._xs, places, draws, keep or (lambda outputs: outputs))
+        keep = keep or (lambda outputs: outputs)
+        if not len(places):
+            form = (self.classes, *self.output_shape) if self.classes else self.output_shape
+            nothing = np.zeros((0, *form), np.float32 if form else np.int64)
+            return self.backend.to_numpy(keep(self.backend.asarray(nothing)))
+        outputs = self._sampler.ask(self._xs, places, draws, keep)
         np.add.at(self.spent, places, 1)
         return outputs

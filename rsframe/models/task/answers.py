@@ -19,12 +19,16 @@ class Answers(ABC):
     default_rule: ClassVar[Any]
     answers_suffix: ClassVar[str] = ".csv"
 
-    def answer_columns(self, found: Any, target: Any, names: Mapping[int, str]) -> dict[str, Any]:
+    def answer_columns(
+        self, found: Any, target: Any, names: Mapping[int, str], shape: tuple[int, ...]
+    ) -> dict[str, Any]:
         """The cells of one input in the table of `predict`. `target` is `None` without labels.
 
-        By default the answer is a row of numbers, with a column for each. `names` are the classes'.
+        `names` are the classes', and `shape` is that of the model's output for one input. By
+        default the answer is a row of as many numbers, with a column for each.
         """
-        columns = {"prediction": found[0]} | ({} if target is None else {"target": target})
+        answer = np.full(shape, None) if found[0] is None else found[0]
+        columns = {"prediction": answer} | ({} if target is None else {"target": target})
         return self.numbered_columns(columns)
 
     def answer_figures(self, found: Any, target: Any) -> dict[str, float]:

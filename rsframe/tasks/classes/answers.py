@@ -10,7 +10,9 @@ from rsframe.sampling.vote import Vote
 class ClassAnswers(Answers):
     default_rule = Vote()
 
-    def answer_columns(self, found: Any, target: Any, names: Mapping[int, str]) -> dict[str, Any]:
+    def answer_columns(
+        self, found: Any, target: Any, names: Mapping[int, str], shape: tuple[int, ...]
+    ) -> dict[str, Any]:
         classes = {"prediction": found[0]} | ({} if target is None else {"label": target})
         columns = dict[str, Any]()
         for key, number in classes.items():

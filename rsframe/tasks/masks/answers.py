@@ -55,7 +55,9 @@ class MaskAnswers(Answers):
     default_rule = PixelVote()
     answers_suffix = ".npz"
 
-    def answer_columns(self, found: Any, target: Any, names: Mapping[int, str]) -> dict[str, Any]:
+    def answer_columns(
+        self, found: Any, target: Any, names: Mapping[int, str], shape: tuple[int, ...]
+    ) -> dict[str, Any]:
         return {"prediction": found.mask}
 
     def answer_figures(self, found: Any, target: Any) -> dict[str, float]:

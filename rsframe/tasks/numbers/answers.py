@@ -83,7 +83,9 @@ class Median(Rule):
 class NumberAnswers(Answers):
     default_rule = Median()
 
-    def answer_columns(self, found: Any, target: Any, names: Mapping[int, str]) -> dict[str, Any]:
+    def answer_columns(
+        self, found: Any, target: Any, names: Mapping[int, str], shape: tuple[int, ...]
+    ) -> dict[str, Any]:
         columns = {"prediction": found.value, "low": found.low, "high": found.high}
         if target is not None:
             size = np.size(found.low)
