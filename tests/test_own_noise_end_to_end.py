@@ -169,6 +169,11 @@ def test_the_deployed_rule_asks_the_last_third_only_on_a_tie(h, path):
     assert smoothed.predict(XS[-1]) == 1  # No input is tied, so the rule asks about none.
 
 
+def test_a_rule_may_ask_about_no_inputs(h):
+    queries = rs.Queries(h, Thirds(), XS, 0)
+    assert queries.votes([], 5).shape == queries.ask([], np.zeros((0, 1))).shape == (0, 2)
+
+
 def test_the_page_and_the_certificate_use_the_plugin_s_words(h, path):
     page = rs.report([path], format="html")
     assert "too close" not in page  # This rule never abstains.

@@ -47,7 +47,8 @@ def command(line, code=0):
 
 def test_from_training_to_deployment(signs, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    x = np.random.default_rng(0).choice([-1, 1], (64, 3)).astype(np.float32)
+    random = np.random.default_rng(0)
+    x = (random.choice([-1, 1], (64, 3)) * random.uniform(1, 1.2, (64, 3))).astype(np.float32)
     y = (x > 0).astype(int)
     np.savez("train.npz", x=x, y=y)
     y[:4, 1] ^= 1

@@ -60,6 +60,8 @@ class Queries:
     def votes(self, places: Places, copies: int) -> Counts:
         """A row of votes by class for each of those inputs, from so many noisy `copies` of it."""
         self.noise.require_sampled()
+        if not len(places):
+            return np.zeros((0, self.classes or 2), np.int64)
         each = np.full(len(places), whole("copies", copies, 1))
         votes = self._sampler.votes_around(self._xs[places], each, next(self._stages))
         np.add.at(self.spent, places, copies)
