@@ -13,7 +13,6 @@ from rsframe.numerics.sphere import sphere_cap
 from rsframe.sampling.backends import get_backend
 from rsframe.sampling.streams import noise_sample
 from rsframe.smoothing.noise import Noise, RadialNoise, checked_noise
-from rsframe.smoothing.replacing_noise import ReplacingNoise
 from rsframe.testing.common import BACKENDS, LEVEL, blamed_on, expect, limits, unit
 from rsframe.testing.places import check_places
 
@@ -50,7 +49,7 @@ def check_noise(
                 _check_law(noise, name, z)
                 if z is not first:
                     _check_alike(first, z, f"{backends[0]} and {name}")
-            if isinstance(noise, ReplacingNoise):
+            if 0 in noise.norms:
                 check_places(noise, shape or (dim,), first, np.random.default_rng(seed))
             elif noise.norms and (
                 not isinstance(noise, RadialNoise) or noise.law(dim).non_increasing
