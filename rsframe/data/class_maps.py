@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from rsframe.data.frames import as_number
 from rsframe.data.limits import CLASS_MAP_BYTES, require_within
+from rsframe.data.tables import separator_of
 from rsframe.files import PathLike
 from rsframe.models.labels import spelt
 from rsframe.models.spelling import composed, spelt_as
@@ -20,7 +21,6 @@ from rsframe.numerics.validation import require
 ClassMap: TypeAlias = Mapping[Any, Any] | PathLike
 
 _HEADINGS = re.compile(r"((class|label|category)(e?s)?[ _]?)?(names?)?|categories", re.I)
-_MOST_TITLE_ROWS, _MOST_COLUMNS = 5, 6
 
 
 class Numbering(NamedTuple):
@@ -97,28 +97,20 @@ def _of_list(path: Path, labels: list[Any], names: Sequence[str]) -> Numbering:
         cells = [cell.strip(' "') for cell in re.split(r"[,;:=|\t]", text)]
         numbered = len(cells) > 1 and any(math.isfinite(as_number(cell)) for cell in cells)
         heading = k == 0 and text not in names and _HEADINGS.fullmatch(cells[0])
-        rule = "hold only the name of a class, as its place is that class's number"
+        rule = "hold only a class's name, unless each line has just a name, a comma and a number"
         require(text and not (numbered or heading), f"entry {k + 1} of {path}", rule, label)
     return Numbering(matching(names, dict(enumerate(labels))), len(labels), exactly=True)
 
 
 def _of_table(lines: list[str], names: Sequence[str]) -> Iterator[Numbering]:
-    """A reading for each separator and each column of numbers, below any title and header."""
-    for separator in "\t;|,=: ":
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        rows = [
-            cells for row in reader if (cells := [cell.strip() for cell in row if cell.strip()])
-        ]
-        # pandas writes its own index first, and leaves that column's name out.
-        indexed = separator != " " and lines[0].startswith(separator)
-        for at in (-1, *range(indexed, _MOST_COLUMNS)):
-            others = [list(row) for row in rows]
-            pairs = [(row.pop(at) if at < len(row) else "", row) for row in others]
-            usable = [bool(rest) and _number(number) is not None for number, rest in pairs]
-            if True in usable[: 1 + _MOST_TITLE_ROWS]:
-                pairs = pairs[usable.index(True) :]
-                joined = [(k, [" ".join(rest)] if separator == " " else rest) for k, rest in pairs]
-                yield from _of_pairs(joined, names)
+    """Read two columns, below any header, as numbers and names in either order."""
+    reader = csv.reader(lines, delimiter=separator_of(*lines[:2]), skipinitialspace=True)
+    rows = [cells for row in reader if (cells := [cell.strip() for cell in row if cell.strip()])]
+    if rows and all(len(row) == 2 for row in rows):
+        has_header = all(_number(cell) is None for cell in rows[0])
+        body = rows[1:] if has_header else rows
+        yield from _of_pairs([(number, [name]) for number, name in body], names)
+        yield from _of_pairs([(number, [name]) for name, number in body], names)
 
 
 def _of_mapping(given: Mapping[Any, Any], names: Sequence[str]) -> Iterator[Numbering]:

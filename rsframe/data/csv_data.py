@@ -9,11 +9,10 @@ import attrs
 import numpy as np
 
 from rsframe.data.dataset import Data
-from rsframe.data.frames import Rows, numbered_labels, split_columns
+from rsframe.data.frames import Rows, compact, numbered_labels, split_columns
 from rsframe.data.in_memory import with_labels
 from rsframe.data.limits import TABLE_BYTES, require_within
-from rsframe.data.tables import MISSING, Table, is_numeral, numbers
-from rsframe.models.spelling import folded
+from rsframe.data.tables import LAYOUT, MISSING, Table, is_numeral, numbers
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series
@@ -24,27 +23,28 @@ def read_csv(
 ) -> Data:
     """Every column is a feature, but for the label, the `ignored` ones and a row index."""
     require_within(path, path.stat().st_size, TABLE_BYTES, "; save the numbers as a .npy")
-    key = folded(str(label_column or "label"))
-    lacking = f"has no header with the label column {key!r}; name it with --label-column"
-    lacking = lacking if label_column else "has no header that names its columns"
-    table = Table(
-        path, {key, key.split(",")[0].strip()}.__contains__, lacking, optional=not label_column
-    )
-    features, labels = split_columns(table.header, label_column, ignored, path)
+    table = Table(path)
+    try:
+        features, labels = split_columns(table.header, label_column, ignored, path)
+    except ValueError as error:
+        raise ValueError(f"{error}. See --label-column and --ignore-columns. {LAYOUT}") from None
     # pandas would read 1.400 as 1.4, which may be wrong here, so keep the cells as text.
     cells = table.text() if decimal or table.separator == ";" else table.cells(labels)
-    for label in labels:
-        _require_header(table, cells[label], label)
+    _require_header(table, cells[labels])
     if cells.empty:
         raise ValueError(f"{path} has a header but no rows")
-    table.require_whole_rows(cells)
+    table.require_whole_rows(cells.index)
     features = [k for k in features if _is_feature(table, cells, k)]
     cells = _with_numbers(table, cells, features + labels, decimal)
-    rows = _rows_of(cells.drop(columns=list({*cells.columns} - {*features})).sort_index(axis=1))
+    rows = _rows_of(cells[features].copy())
+    if rows.text and len(table.header) == 1:
+        raise ValueError(f"{path} has only one column, which holds text. {LAYOUT}")
     for row, k in np.argwhere(np.isinf(rows.matrix))[:1]:
         raise table.fault(cells.index[row], features[k], "inf", "hold a finite number")
     data = Data(rows, columns=tuple(table.header[k] for k in features))
-    labels = [k for k in labels if cells[k].notna().any()]  # The column may still be empty.
+    labels = [
+        k for k in labels if (cells[k].notna() & (cells[k] != "")).any()
+    ]  # The column may still be empty.
     found = [
         numbered_labels(cells[label], partial(_place, table, cells.index, label))
         for label in labels
@@ -60,16 +60,20 @@ def _place(table: Table, lines: Sequence[int], column: int, row: int) -> str:
     return table.place(lines[row], column)
 
 
-def _require_header(table: Table, labels: "Series", label: int) -> None:
-    """Refuse a first row of data that passed for the header, as it holds the label's name."""
+def _require_header(table: Table, labels: "DataFrame") -> None:
+    """Refuse a first line that is a row of data: it holds numbers, or a label of other rows."""
     names = table.header
-    counted = len(names) > 4 and names in (
-        [str(k + first) for k in range(len(names))] for first in (0, 1)
+    counted = (
+        labels.shape[1]
+        and len(names) > 4
+        and names in ([str(k + first) for k in range(len(names))] for first in (0, 1))
     )
-    if not counted and (all(map(is_numeral, names)) or (labels == names[label]).any()):
+    # A column may be named by a number, such as a year, if a label column shows this is a header.
+    numeric = (all if labels.shape[1] else any)(map(is_numeral, names))
+    if not counted and (numeric or any((labels[k] == names[k]).any() for k in labels)):
         raise ValueError(
-            f"{table.path} has no header, since the line with {names[label]!r} is a row like the "
-            "others. Add a first line that names the columns, and give --label-column a name"
+            f"{table.path} has no header, or repeats it: {', '.join(names[:5])} is a row like the "
+            "others. Keep one first line that names the columns, and give --label-column a name"
         )
 
 
@@ -84,7 +88,7 @@ def _is_feature(table: Table, cells: "DataFrame", column: int) -> bool:
         return False
     raise ValueError(
         f"{table.path}: column {column + 1} has no name, like a row index, and would count as a "
-        f"feature. Name it, or leave it out with --ignore-columns {column + 1}"
+        f"feature. Name it, or leave it out with --ignore-columns {column + 1}. {LAYOUT}"
     )
 
 
@@ -107,8 +111,8 @@ def _with_numbers(
 
 
 def _holds_numbers(cells: "Series") -> bool:
-    filled = cells[~cells.isin(MISSING)]
-    some = filled.iloc[:: max(1, len(filled) // 256)]
+    filled = cells[~cells.str.strip().isin(MISSING)]
+    some = filled.iloc[:: max(1, len(filled) // 256)].str.strip()
     return bool(2 * sum(map(is_numeral, some)) >= len(some))
 
 
@@ -119,9 +123,7 @@ def _rows_of(cells: "DataFrame") -> Rows:
         cells[k] = truths if truths.notna().all() else cells[k].mask(cells[k].isin(MISSING))
     rows = Rows.of(cells)
     dtypes = (
-        np.dtype(np.int64 if np.all(column == column.round()) else float)
-        if dtype.kind in "uf"
-        else dtype
+        np.dtype(np.int64) if dtype.kind == "f" and np.all(column == column.round()) else dtype
         for column, dtype in zip(rows.matrix.T, rows.dtypes, strict=True)
     )
-    return attrs.evolve(rows, dtypes=list(dtypes))
+    return attrs.evolve(rows, matrix=compact(rows.matrix), dtypes=list(dtypes))

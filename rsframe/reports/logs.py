@@ -4,7 +4,6 @@ import datetime
 import math
 import re
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from rsframe.data.frames import as_number
 from rsframe.data.limits import LOG_BYTES, require_within
-from rsframe.data.tables import Table, numbers
+from rsframe.data.tables import LAYOUT, Table, numbers
 from rsframe.errors import SmoothingWarning
 from rsframe.numerics.arrays import Floats
 from rsframe.reports.markup import as_csv
@@ -31,11 +30,7 @@ _ORDER = "(0|1|2|inf|infty|∞)"
 _NORM = f"[lℓ][_-]?{_ORDER}"
 _RADIUS = re.compile(rf"radius|radius[ _(-]*{_NORM}\)?|{_NORM}[ _-]*radius")
 _ORDERS = {None: 2, "0": 0, "1": 1, "2": 2}
-_TRUTHS = {"true": 1, "yes": 1, "false": 0, "no": 0}
-# How libraries print an array: [3], array([3]), tensor(3, device='cuda:0').
-_ARRAY = re.compile(
-    r"(?:(?:tensor|array|tf\.Tensor|np\.\w+)\(|(?=\[))\[*([^][()=]*)\]*(?:, \w+=.*)?\)?"
-)
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def read_log(path: Path) -> Run:
@@ -44,17 +39,22 @@ def read_log(path: Path) -> Run:
     A row is certified only if nothing in it says otherwise.
     """
     require_within(path, path.stat().st_size, LOG_BYTES)
-    table = Table(path, _RADIUS.fullmatch, "is neither a run file nor a log with a column 'radius'")
+    table = Table(path)
+    if not any(map(_RADIUS.fullmatch, table.columns)):
+        raise ValueError(
+            f"{path} is neither a run file nor a log with a column 'radius'. It begins "
+            f"{table.separator.join(table.header)[:120]!r}. {LAYOUT}"
+        )
     places = [
         table.position(next((name for name in names if name in table.columns), names[0]))
         for names in _NAMES
     ]
     radius, norm = _radius_column(table)
-    cells, torn = _body(table, places[0])
+    cells, torn = _body(table)
     indices, labels, predictions, radii = _figures(table, cells[[*places, table.position(radius)]])
     failed = (radii < 0) | (predictions < 0)
     if "correct" in table.columns:
-        marks, right = _marks(cells[table.position("correct")]), labels == predictions
+        marks, right = _marks(table, cells), labels == predictions
         failed |= right & ((marks == 0) | ((radii == 0) & ~(marks > 0)))
         if len(odd := indices[np.where(right, (marks == 0) & (radii > 0), marks == 1)]):
             _warn(
@@ -94,22 +94,17 @@ def _radius_column(table: Table) -> tuple[str, float]:
     return names[0], norms[names[0]]
 
 
-def _body(table: Table, index: int) -> tuple["DataFrame", bool]:
-    """The rows, less any closing text; and whether the log was cut off."""
-    cells, torn = table.text().map(_unwrapped), False
-    zeros = table.path.read_bytes().endswith(b"\0")  # As a loss of power can leave them.
-    if len(cells) and not table.ended:
-        last = cells.iloc[-1].tolist()
-        further_header = "\t".join(table.header).startswith("\t".join(last).rstrip())
-        is_summary = len(cells) > 1 and _is_text(last, index) and not (zeros or further_header)
-        torn = cells.index[-1] in table.short and not is_summary
-    end, closing = len(cells) - torn, ""
-    while end > 1 and _is_text(line := cells.iloc[end - 1].tolist(), index):
-        end, closing = end - 1, " ".join(line).strip()
-    if closing:
-        _warn(table, f"its closing text is set aside: {closing[:80]!r}")
-    table.require_whole_rows(cells.iloc[:end])
-    return cells.iloc[:end], torn or zeros
+def _body(table: Table) -> tuple["DataFrame", bool]:
+    """The rows, less a closing line of words; and whether the last row is still being written."""
+    cells, torn = table.text().map(lambda cell: cell.strip(" \t[]")), False
+    if len(cells) and (width := table.width(cells.index[-1])) < len(table.header):
+        if width == 1 and cells.iat[-1, 0][:1].isalpha():
+            _warn(table, f"its closing text is set aside: {cells.iat[-1, 0][:80]!r}")
+            cells = cells.iloc[:-1]
+        elif not table.ended:
+            cells, torn = cells.iloc[:-1], True
+    table.require_whole_rows(cells.index)
+    return cells, torn
 
 
 def _figures(table: Table, cells: "DataFrame") -> Floats:
@@ -127,26 +122,11 @@ def _figures(table: Table, cells: "DataFrame") -> Floats:
     return np.array(values, float).T
 
 
-def _is_text(cells: list[str], index: int) -> bool:
-    """Whether a line is prose. A row with a faulty index or another separator is not."""
-    words = re.split(r"[\s,;|]+", " ".join(cells).strip())
-    has_classes = len(words) > 3 and all(as_number(word).is_integer() for word in words[1:3])
-    return not (as_number(cells[index]).is_integer() or has_classes)
-
-
-def _unwrapped(cell: str) -> str:
-    """The number in a printed array of one, or the class of a one-hot array."""
-    match = _ARRAY.fullmatch(cell)
-    values = match[1].replace(",", " ").split() if match else [cell]
-    hot = list(map(as_number, values))
-    if len(values) > 1 and hot.count(1) == 1 and hot.count(0) == len(values) - 1:
-        return str(hot.index(1))
-    return values[0] if len(values) == 1 else cell
-
-
-def _marks(cells: Iterable[str]) -> Floats:
+def _marks(table: Table, cells: "DataFrame") -> Floats:
     """The column `correct` as 1, 0 or NaN for each row. Some scripts write a running total."""
-    marks = np.array([_TRUTHS.get(cell.lower(), as_number(cell)) for cell in cells], float)
+    column = table.position("correct")
+    written = cells[[column]].map(lambda cell: _TRUTHS.get(cell.lower(), cell))
+    marks = np.array(numbers(table, written, advice="Write 1 or 0"), float).ravel()
     return np.diff(marks, prepend=0) if np.any(marks > 1) and np.all(np.diff(marks) >= 0) else marks
 
 

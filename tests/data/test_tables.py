@@ -25,10 +25,8 @@ def table(text, encoding="utf-8", **options):
         TABLE.replace("\n", "\r").rstrip(),
         TABLE.replace(",", ";").replace(".", ","),
         TABLE.replace(",", "\t").replace(".", ",").replace("-", "−"),
-        TABLE.replace(",", "   "),
-        'My "pets\n\n' + TABLE.replace("\n", ",,\n") + ",,,,\n",
+        "\n\n" + TABLE.replace("\n", ",,\n\n") + ",,,,\n  \n",
         TABLE.replace(",", " , ").replace("kind", '"Kind"'),
-        TABLE.replace("0\n", "0,\n\na,kind,b\n"),
         ",a,kind,b\n7,12.5,dog,0\n3,-1.25,cat,3\n",
     ],
 )
@@ -38,8 +36,29 @@ def test_a_table_as_people_save_it(text):
     assert data.columns == ("a", "b") and data.preprocessing == {"classes": ["cat", "dog"]}
 
 
-def test_a_title_above_a_table_without_labels():
-    assert table("Loans\n\na;b\n0,5;2\n") == [([0.5, 2], None)]
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Loans\n\na;b\n1;2\n",
+        "Loans,\na,b\n1,2\n",
+        "Loans, 2020\na,b\n1,2\n",
+        "a  b  label\n1  2  0\n",
+        "a,label\n1,0\na,label\n2,1\n",
+        "a,b\n1,2\nTotal\n",
+        "1.5,dog\n2.5,cat\n",
+        "a,label,label\n1,0,1\n",
+        "a,b\n1,2\x003\n",
+        "",
+    ],
+)
+def test_other_layouts_are_refused(text):
+    with pytest.raises(ValueError, match=r"t\.csv"):
+        table(text)
+
+
+def test_text_keeps_its_spaces():
+    rows = table("a, plan, label\n1, gold, dog\n NA,basic ,cat\n")
+    assert str(rows) == str([([1.0, " gold"], 1), ([np.nan, "basic "], 0)])
 
 
 @pytest.mark.parametrize(
@@ -53,11 +72,11 @@ def test_a_title_above_a_table_without_labels():
         (TABLE.replace("cat", "Dog"), "spelt"),
         (TABLE.replace("cat", "dog."), "spelt"),
         (TABLE.replace("cat", "1"), "dog"),
-        (TABLE + "1,cat", "cut off"),
+        (TABLE + "1,cat", "line 4 has 2 cells"),
         (TABLE.replace("cat", "é"), "UTF-8"),
         (TABLE.replace(",3", ",3,4"), "4 cells"),
         ("a,kind\n", "no rows"),
-        ('a,kind,note\n1,dog,"open\n2,cat,shut\n', "line 2"),
+        ('a,kind,note\n1,dog,"open\n2,cat,shut\n', "not a table"),
     ],
 )
 def test_a_doubtful_table_is_named(text, word):
@@ -69,7 +88,7 @@ def test_a_doubtful_table_is_named(text, word):
     "text, name", [("1,0.5\n0,0.1\n", "1"), ("0,0.5\n1,0.1\n", "1"), ("dog,1\ndog,2\n", "dog")]
 )
 def test_a_row_is_not_taken_for_the_header(text, name):
-    with pytest.raises(ValueError, match="no header"):
+    with pytest.raises(ValueError, match="header"):
         table(text, label_column=name)
 
 
@@ -102,9 +121,9 @@ def test_thousands_beside_decimal_commas(gap):
 
 def test_marks_that_leave_no_doubt_and_those_that_do():
     assert table("a,b\n1.400,2\n") == table("a;b\n1,400;2,0\n") == [([1.4, 2], None)]
-    for text in 'a,b\n"1,400.5",2\n', "a;b\n1.400,5;2\n", "a;b;label\n1\xa0400,5;2;\n":
-        assert table(text) == [([1400.5, 2], None)]
-    for text in "a;b\n1.400;2\n", "a\tb\n1.400\t2,5\n", "a;b\n0.25;3,5\n":
+    assert table('a,b\n"1,400.5",2\n', decimal="point") == [([1400.5, 2], None)]
+    assert table("a;b;label\n1\xa0400,5;2,5;\n") == [([1400.5, 2.5], None)]
+    for text in "a;b\n1.400;2\n", "a\tb\n1.400\t2,5\n", "a;b\n0.25;3,5\n", "a;b\n1.400,5;2\n":
         with pytest.raises(ValueError, match="--decimal"):
             table(text)
 

@@ -30,7 +30,6 @@ def read(tmp_path):
     [
         (HEAD + BODY.format(1, 1), "1 of 3 rows, first at idx 2"),
         (LOG + "sigma 0.25 accuracy of smoothed classifier 0.6667", "closing text"),
-        (LOG + "\n-----\n\t\t\t0.28\t0.67\t4.5\n0.6667\n", "closing text"),
     ],
 )
 def test_what_is_set_aside_is_told(read, text, note):
@@ -51,12 +50,25 @@ def test_a_negative_radius_is_an_abstention(read):
 
 
 @pytest.mark.parametrize(
-    "printed",
-    ["[3]", "[[3.]]", "tensor([3], device='cuda:0')", "np.int64(3)", "[0. 0. 0. 1.]", "array(3)"],
+    "text",
+    [
+        "sigma 0.25\n" + LOG,
+        LOG + HEAD,
+        LOG + "\t\t\t0.28\t0.67\t4.5\n",
+        LOG + "40\t1\t\0\0",
+        LOG.replace("\t", "   "),
+        LOG.replace("\t3\t3", "\ttensor(3)\t3"),
+        HEAD + BODY.format("tensor(False)", 0),
+    ],
 )
-def test_labels_printed_as_arrays(read, printed):
-    assert outcomes(read(LOG.replace("\t3\t3", f"\t{printed}\t{printed}"))) == ROWS
-    with pytest.raises(ValueError, match=r"\[3 4\]"):
+def test_other_layouts_are_refused(read, text):
+    with pytest.raises(ValueError, match="log"):
+        read(text)
+
+
+def test_labels_in_brackets(read):
+    assert outcomes(read(LOG.replace("\t3\t3", "\t[3]\t[[3.]]"))) == ROWS
+    with pytest.raises(ValueError, match="3 4"):
         read(LOG.replace("\t3\t3", "\t[3 4]\t3"))
 
 
@@ -86,8 +98,6 @@ def test_a_running_total_under_correct(read):
     [
         ("0", None),
         ("False", None),
-        ("tensor(False)", None),
-        ("FALSCH", None),
         ("", None),
         ("TRUE", 1),
         ("1.0", 1),
@@ -114,8 +124,7 @@ def test_classes_as_spreadsheets_write_them(read, written):
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("\t", ","),
         lambda text: text.replace("\t", ";").replace(".", ","),
-        lambda text: "sigma 0.25\n\n" + text + "\n\n",
-        lambda text: text.replace("\t", "   "),
+        lambda text: "\n" + text + "\n\n",
     ],
 )
 def test_cohens_log(tmp_path, change):
@@ -140,7 +149,7 @@ def test_a_faulty_log_is_named(tmp_path, line, word):
         rs.load_run(tmp_path / "log")
 
 
-@pytest.mark.parametrize("rest", ["\0" * 9, "40\t1\t\0\0", "idx\tlab", "4"])
+@pytest.mark.parametrize("rest", ["40\t1\t", "idx\tlab", "4"])
 def test_a_log_that_a_crash_ended(read, rest):
     run = read(LOG + rest)
     assert outcomes(run) == ROWS and run.complete is False
