@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from importlib import metadata
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pluggy
@@ -31,59 +32,16 @@ KINDS = {
     "backends": "backend",
     "loaders": "loader",
 }
+"""What a plugin may offer, with the word for it in messages. The hook of a kind is `rsframe_KIND`.
+
+Most hooks map names to classes. Three map to functions:
+- proofs: a measurement's name to its second check for `verify --prove`; see `rsframe.proofs`.
+- backends: a name to a function from the text after `name:` to a `Backend`.
+- loaders: a prefix (`hf:`) or suffix (`.onnx`) to a function from (source, device) to a model.
+"""
 
 BUILT_IN: dict[str, object] = {}
-"""Plugins that need no entry point. The package adds its own here, once all is imported."""
-
-
-class _Hooks:
-    @_hookspec
-    def rsframe_tasks(self) -> Any:
-        """Names of `Task` classes."""
-
-    @_hookspec
-    def rsframe_noises(self) -> Any:
-        """Names of `Noise` classes."""
-
-    @_hookspec
-    def rsframe_threats(self) -> Any:
-        """Names of `Threat` classes."""
-
-    @_hookspec
-    def rsframe_boundaries(self) -> Any:
-        """Names of `Boundary` classes."""
-
-    @_hookspec
-    def rsframe_priors(self) -> Any:
-        """Names of `PriorFamily` classes."""
-
-    @_hookspec
-    def rsframe_certifiers(self) -> Any:
-        """Names of `Certifier` classes."""
-
-    @_hookspec
-    def rsframe_measurements(self) -> Any:
-        """Names of `Measurement` classes, under which run files store them."""
-
-    @_hookspec
-    def rsframe_proofs(self) -> Any:
-        """By a measurement's name, its second check for `verify --prove`; see `rsframe.proofs`."""
-
-    @_hookspec
-    def rsframe_rules(self) -> Any:
-        """Names of `Rule` classes, which a noise or a task may give as its `default_rule`."""
-
-    @_hookspec
-    def rsframe_objectives(self) -> Any:
-        """Names of `Objective` classes."""
-
-    @_hookspec
-    def rsframe_backends(self) -> Any:
-        """Names of functions from the text after `name:` to a `Backend`."""
-
-    @_hookspec
-    def rsframe_loaders(self) -> Any:
-        """Prefixes (`hf:`) or suffixes (`.onnx`) of functions from (source, device) to a model."""
+"""Plugins that need no entry point. rsframe adds `builtin.py` here, after its other imports."""
 
 
 class Entry(NamedTuple):
@@ -92,9 +50,9 @@ class Entry(NamedTuple):
 
 
 class Registry:
-    """All that the plugins offer. A plugin that fails is set aside whole, and harms no other.
+    """All that the plugins offer. A plugin that fails to load is skipped; the rest still work.
 
-    `plugin.name` tells apart two plugins that claim one name.
+    If two plugins register the same name, a user picks with `plugin.name`, as in `shapes.laplace`.
     """
 
     def __init__(self, plugins: list[tuple[str, Callable[[], object]]]) -> None:
@@ -139,7 +97,7 @@ class Registry:
         return claims[0].value
 
     def registration(self, cls: type) -> tuple[str, str] | None:
-        """The plugin that registered exactly this class, and the name that finds it."""
+        """The plugin that registered exactly this class, and the name to give to `find`."""
         for names in self.entries.values():
             for name, claims in names.items():
                 for claim in claims:
@@ -154,9 +112,10 @@ class Registry:
 
 def _offers(plugin: object) -> list[tuple[str, str, Any]]:
     manager = pluggy.PluginManager("rsframe")
-    manager.add_hookspecs(_Hooks)
+    hooks: Any = SimpleNamespace(**{f"rsframe_{kind}": _hookspec(lambda: None) for kind in KINDS})
+    manager.add_hookspecs(hooks)
     manager.register(plugin)
-    manager.check_pending()
+    manager.check_pending()  # It refuses a hook whose name is misspelt.
     offers = []
     for kind in KINDS:
         for result in getattr(manager.hook, f"rsframe_{kind}")():

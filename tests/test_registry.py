@@ -40,3 +40,8 @@ def test_a_plugins_name_in_front_settles_a_clash():
     assert found.registration(rsframe_shapes.Laplace) == ("shapes", "shapes.laplace")
     assert registry().find("noises", "shapes.laplace") is rsframe_shapes.Laplace
     assert not found.has("noises", "gaussian.laplace")
+
+
+def test_a_misspelt_hook_is_reported():
+    found = Registry([("typo", lambda: SimpleNamespace(rsframe_noise=rs.hookimpl(lambda: {})))])
+    assert "rsframe_noise" in found.failures["typo"] and not found.plugins
