@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import attrs
@@ -20,7 +20,7 @@ _SEED_IN_PATH = re.compile(r"seed[ _=-]?\d+", re.IGNORECASE)
 
 
 class Shares(NamedTuple):
-    """At each radius: the share certified, its deviation over seeds, and the noise that gave it."""
+    """At each radius: the share certified, its deviation over seeds, and the best level."""
 
     share: Floats
     deviation: Floats
@@ -32,7 +32,7 @@ class Group:
     """What a report shows under one name.
 
     Attributes:
-        levels: for each noise, the runs that repeat it with other seeds or retrained weights.
+        levels: for each noise, its runs, which differ in seed or in retrained weights.
         named: whether the user chose the name, and so declared a method of its own.
         latex: whether the name is LaTeX.
     """
@@ -80,7 +80,7 @@ class Group:
         return common_stops(self.runs)
 
     def level_names(self) -> list[str]:
-        """For each level its sigma, or whatever else tells it from the others."""
+        """A name for each level: its sigma if all sigmas differ, or else its noise or log."""
         firsts = [level[0] for level in self.levels]
         sigmas = [sigma_of(run) for run in firsts]
         if None not in sigmas and len(set(sigmas)) == len(sigmas):
@@ -116,6 +116,20 @@ class Group:
 
 def as_groups(entries: Sequence[Run | Group]) -> list[Group]:
     return [one if isinstance(one, Group) else Group(one.name, ((one,),)) for one in entries]
+
+
+def partition(runs: Mapping[int, Run], alike: Callable[[Run, Run], bool]) -> list[list[int]]:
+    """The runs' keys in sets. Each run joins the first set in which every member is `alike`.
+
+    Asking one member would not do: a log has no digests, so it may match two runs that differ.
+    """
+    sets: list[list[int]] = []
+    for key, run in runs.items():
+        if fitting := next((own for own in sets if all(alike(run, runs[k]) for k in own)), None):
+            fitting.append(key)
+        else:
+            sets.append([key])
+    return sets
 
 
 def common_stops(runs: Sequence[Run]) -> tuple[float, ...] | None:

@@ -1,34 +1,18 @@
 """Which runs are rivals, so that a report may mark the best among them."""
 
-from collections.abc import Mapping
-
 from rsframe.reports.groups import Group, is_log, same_inputs, same_noise, settings
 from rsframe.runfile.results import Run
 
 
-def rival_sets(runs: Mapping[int, Run]) -> list[list[int]]:
-    """The keys of each set of two or more runs that share inputs, claim and assumptions."""
-    sets: list[list[int]] = []
-    for k, run in runs.items():
-        for rivals in sets:
-            # A log has no digests, so it may match two runs that do not match each other.
-            if all(_alike(run, runs[other]) for other in rivals):
-                rivals.append(k)
-                break
-        else:
-            sets.append([k])
-    return [rivals for rivals in sets if len(rivals) > 1]
-
-
-def _alike(a: Run, b: Run) -> bool:
+def are_rivals(a: Run, b: Run) -> bool:
     return a.claim == b.claim and set(a.assumptions) == set(b.assumptions) and same_inputs(a, b)
 
 
 def may_differ_by_luck(a: Group, b: Group) -> bool:
-    """Whether the two may be one method with another seed or retrained weights.
+    """Whether the two groups may be one method with another seed or retrained weights.
 
-    A file does not show whether other weights come from another method of training. So they count
-    as another method only if the user has named the groups.
+    A file does not show whether other weights come from another method of training. So other
+    weights count as another method only if the user has named the groups.
     """
     if any(map(is_log, a.runs + b.runs)):
         alike = a.first.certificate == b.first.certificate

@@ -13,8 +13,15 @@ import numpy as np
 from rsframe.models.task import Task
 from rsframe.models.task.results import Wording
 from rsframe.reports import units
-from rsframe.reports.groups import Group, as_groups, require_one_measure, same_inputs, sigma_written
-from rsframe.reports.ranking import may_differ_by_luck, rival_sets
+from rsframe.reports.groups import (
+    Group,
+    as_groups,
+    partition,
+    require_one_measure,
+    same_inputs,
+    sigma_written,
+)
+from rsframe.reports.ranking import are_rivals, may_differ_by_luck
 from rsframe.reports.scores import all_or_nothing, copies, interval, largest_radius
 from rsframe.runfile.results import Run, checked_radii
 
@@ -25,11 +32,11 @@ _FEWEST_TO_SHOW_ORDER = 8
 class Summary:
     """A run's or a group's figures, under the keys of the JSON report; `None` where it has none.
 
-    docs/comparing.md explains the keys. Those that `Run` has too mean the same here.
+    docs/comparing.md explains the keys. A field that `Run` also has means the same here.
 
     Attributes:
-        certified_accuracy: at each of `radii`, the share both right and certified. Without labels
-            it is the share certified, and reports call it coverage.
+        certified_accuracy: at each of `radii`, the share both right and certified. Without labels,
+            the share certified, which reports call coverage.
         interval: at each radius, the 95% interval over the choice of inputs.
         best: at each radius, whether the share is the highest among two or more rivals.
         average_radius: with wrong predictions and abstentions counted as 0.
@@ -80,7 +87,7 @@ class Summary:
     figures: dict[str, Any]
     meets_requirement: bool | None = None
     verdict: str = ""
-    # The rest steers how a report is written, and is left out of it.
+    # The fields below steer how a report is written, and are no keys of the JSON report.
     group: Group = attrs.field(repr=False)
     labelled: bool = attrs.field(repr=False)
     table: int = attrs.field(default=0, repr=False)  # One number for each set of units.
@@ -107,14 +114,14 @@ class Summary:
 
 
 def summarize(runs: Sequence[Run | Group], radii: Iterable[float] | None = None) -> list[Summary]:
-    """A summary of each. By default the radii are those of any `stop_at`, or round ones."""
+    """A summary of each run or group. The default radii are any `stop_at`, or round numbers."""
     groups = as_groups(runs)
     labelled = require_one_measure([run for group in groups for run in group.runs])
     at = None if radii is None else checked_radii(radii)
-    tables = units.numbered([group.first for group in groups])
-    found = {}
-    for table in set(tables):
-        own = [group for group, number in zip(groups, tables, strict=True) if number == table]
+    firsts = dict(enumerate(group.first for group in groups))
+    found: dict[int, Summary] = {}
+    for table, places in enumerate(partition(firsts, lambda a, b: not units.difference(a, b))):
+        own = [groups[k] for k in places]
         every = [run for group in own for run in group.runs]
         first, shown = next((run for run in every if run.rows), every[0]), at or round_radii(every)
         summaries = [
@@ -125,8 +132,8 @@ def summarize(runs: Sequence[Run | Group], radii: Iterable[float] | None = None)
             )
             for group in own
         ]
-        found[table] = iter(_ranked(summaries))
-    return [next(found[table]) for table in tables]
+        found |= zip(places, _ranked(summaries), strict=True)
+    return [found[k] for k in firsts]
 
 
 def highest(summaries: Sequence[Summary]) -> tuple[float | None, ...]:
@@ -143,7 +150,8 @@ def _ranked(summaries: list[Summary]) -> list[Summary]:
         for k, one in enumerate(summaries)
         if not (one.complete is False or one.invalid)
     }
-    for number, places in enumerate(rival_sets(finished)):
+    contests = [places for places in partition(finished, are_rivals) if len(places) > 1]
+    for number, places in enumerate(contests):
         rivals = [summaries[k] for k in places]
         pairs = itertools.combinations((one.group for one in rivals), 2)
         repeats, tops = any(itertools.starmap(may_differ_by_luck, pairs)), highest(rivals)
@@ -275,7 +283,7 @@ def summary_of(group: Group, radii: tuple[float, ...], labelled: bool) -> Summar
 def _own_figures(
     group: Group, radii: Sequence[float], picked: Iterable[int], one_noise: bool
 ) -> dict[str, Any]:
-    """The task's figures. An envelope has, at each radius, those of the noise `picked` there."""
+    """The task's figures. At each radius, an envelope has the figures of the noise `picked`."""
     each = [group.first.task.figures(level, radii) for level in group.levels]
     return {
         key: known(each[level][key][k] for k, level in enumerate(picked))

@@ -1,4 +1,4 @@
-"""What a run's radii measure: whether two runs agree in it, and how to say it.
+"""What a run's radii measure: whether two runs have the same units, and the words for them.
 
 Radii that measure different things never share a table, an axis, a group or a comparison.
 """
@@ -58,19 +58,6 @@ def require_same(a: Run, b: Run, refusal: str) -> None:
         )
 
 
-def numbered(runs: Sequence[Run]) -> list[int]:
-    """A number from 0 for each run. Runs get the same number only if their units agree."""
-    sets: list[list[Run]] = []
-    numbers = []
-    for run in runs:
-        fits = (k for k, own in enumerate(sets) if not any(difference(run, one) for one in own))
-        numbers.append(next(fits, len(sets)))
-        if numbers[-1] == len(sets):
-            sets.append([])
-        sets[numbers[-1]].append(run)
-    return numbers
-
-
 def _range_written(span: tuple[float, float]) -> str:
     return "from {:.4g} to {:.4g}".format(*span)
 
@@ -78,7 +65,7 @@ def _range_written(span: tuple[float, float]) -> str:
 def all_at_once(run: Run) -> bool:
     """Whether a radius allows each of the threat's changes in full, as a camera's does.
 
-    Those changes then say all that the norm does, in plainer words.
+    A report then lists the changes and leaves out the norm, which would add nothing.
     """
     return run.norm in (0, math.inf) and bool(run.per_unit)
 
