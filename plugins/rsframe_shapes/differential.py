@@ -5,7 +5,7 @@ way, a set of mass q gains mass at the rate E[γ; set], which for any c is at mo
 
     c·q + E(γ − c)₊.
 
-That is convex in the direction, so in ℓ1 and ℓ∞ it is largest at a corner of the unit ball. Each c
+This limit is convex in the direction, so in ℓ1 and ℓ∞ it peaks at a corner of the unit ball. Each c
 thus gives a line in q that limits the rate, and on each line dq/dt = c·q + b has a closed form. A
 poor choice of c, or of where to change lines, costs radius and never soundness.
 """
@@ -14,18 +14,26 @@ import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeAlias
 
+import attrs
 import numpy as np
 from scipy import special
 
-from rsframe.numerics import Floats, norm_order
-
-TOLERANCE = 1e-6
-"""The share of a radius by which machines may differ, as they change lines at other places."""
+import rsframe as rs
+from rsframe.numerics import Floats, norm_order, positive
 
 _ROUNDING = 1e-15  # Taken off a probability, for its way to a distance and back.
 
 Bound: TypeAlias = Callable[[float, float], float]
-"""From a probability and the length of a shift to the least probability after it."""
+"""From a probability and the length of a shift to the least probability after that shift."""
+
+
+@attrs.frozen
+class DifferentialNoise(rs.Noise):
+    """A noise that this method bounds. Each coordinate has the root mean square `sigma`."""
+
+    sigma: float = attrs.field(validator=positive)
+
+    worst_case_tolerance = 1e-6  # Another machine may change lines at slightly other places.
 
 
 class Lines(NamedTuple):
@@ -84,7 +92,7 @@ class RateLimit:
 
 
 def in_any_norm(own: Mapping[float, Bound], p: float, shift: float, dim: int, norm: float) -> float:
-    """The bound for `norm`, from those of a noise's `own` norms.
+    """The bound for `norm`, from the bounds for a noise's `own` norms.
 
     A shift of length 1 in ℓn is at most dim^(1/m − 1/n) long in ℓm for m < n, and 1 for m > n.
     """

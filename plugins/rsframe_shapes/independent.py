@@ -11,17 +11,13 @@ import rsframe as rs
 from rsframe.numerics import Array, Floats, norm_order, normal_quantile, positive, require
 from rsframe_shapes import rates
 from rsframe_shapes.coordinates import exponential_power, symmetric
-from rsframe_shapes.differential import TOLERANCE, Bound, in_any_norm
+from rsframe_shapes.differential import Bound, DifferentialNoise, in_any_norm
 from rsframe_shapes.lengths import Exponential, exponent
 
 
 @attrs.frozen
-class Laplace(rs.Noise):
+class Laplace(DifferentialNoise):
     """Density ∝ exp(−‖z‖₁/`scale`), with standard deviation `sigma`. For ℓ1, ℓ2 and ℓ∞."""
-
-    sigma: float = attrs.field(validator=positive)
-
-    worst_case_tolerance = TOLERANCE
 
     @property
     def scale(self) -> float:
@@ -60,13 +56,10 @@ def _laplace_half_space(p: float, shift: float) -> float:
 
 
 @attrs.frozen
-class Pareto(rs.Noise):
+class Pareto(DifferentialNoise):
     """Density ∝ ∏ (1 + |zᵢ|/`scale`)^−(a + 1), with standard deviation `sigma`. For ℓ1."""
 
-    sigma: float = attrs.field(validator=positive)
     a: float = attrs.field(validator=positive)
-
-    worst_case_tolerance = TOLERANCE
 
     def __attrs_post_init__(self) -> None:
         require(self.a > 2, "a", "exceed 2, for a finite variance", self.a)
@@ -90,13 +83,10 @@ class Pareto(rs.Noise):
 
 
 @attrs.frozen
-class ExpP(rs.Noise):
+class ExpP(DifferentialNoise):
     """Density ∝ exp(−Σ |zᵢ/`scale`|^p), with standard deviation `sigma`. For ℓ1."""
 
-    sigma: float = attrs.field(validator=positive)
     p: float = attrs.field(validator=exponent)
-
-    worst_case_tolerance = TOLERANCE
 
     @property
     def scale(self) -> float:

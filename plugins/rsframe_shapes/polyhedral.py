@@ -8,19 +8,16 @@ import rsframe as rs
 from rsframe.numerics import Array, positive, require
 from rsframe_shapes import rates
 from rsframe_shapes.coordinates import symmetric
-from rsframe_shapes.differential import TOLERANCE, in_any_norm
+from rsframe_shapes.differential import DifferentialNoise, in_any_norm
 from rsframe_shapes.independent import Laplace
 from rsframe_shapes.lengths import Exponential, PowerLaw, exponent, pole, stretched
 
 
 @attrs.frozen
-class Exp1(rs.Noise):
+class Exp1(DifferentialNoise):
     """Density ∝ exp(−‖z/s‖₁^k), with s such that a coordinate has RMS `sigma`. For ℓ1."""
 
-    sigma: float = attrs.field(validator=positive)
     k: float = attrs.field(default=1, validator=exponent)
-
-    worst_case_tolerance = TOLERANCE
 
     def _profile(self, dim: int) -> Exponential:
         # At length 1, a coordinate has the mean square 2/(dim·(dim + 1)).
@@ -40,14 +37,11 @@ class Exp1(rs.Noise):
 
 
 @attrs.frozen
-class ExpInf(rs.Noise):
+class ExpInf(DifferentialNoise):
     """Density ∝ ‖z‖∞^−j·exp(−‖z/s‖∞^k), where a coordinate has RMS `sigma`. For ℓ1 and ℓ∞."""
 
-    sigma: float = attrs.field(validator=positive)
     k: float = attrs.field(default=1, validator=exponent)
     j: float = attrs.field(default=0, validator=pole)
-
-    worst_case_tolerance = TOLERANCE
 
     def _profile(self, dim: int) -> Exponential:
         rule = f"be 0, or less than d − 1 = {dim - 1}, for a bound on the density's slope"
@@ -65,13 +59,10 @@ class ExpInf(rs.Noise):
 
 
 @attrs.frozen
-class PowInf(rs.Noise):
+class PowInf(DifferentialNoise):
     """Density ∝ (1 + ‖z/s‖∞)^−a, with s such that a coordinate has RMS `sigma`. For ℓ1 and ℓ∞."""
 
-    sigma: float = attrs.field(validator=positive)
     a: float = attrs.field(validator=positive)
-
-    worst_case_tolerance = TOLERANCE
 
     def __attrs_post_init__(self) -> None:
         require(self.a > 3, "a", "exceed d + 2 in dimension d, for a finite variance", self.a)
@@ -95,7 +86,7 @@ def _chances(dim: int) -> list[tuple[float, float]]:
 
 
 def _half_width(sigma: float, dim: int) -> float:
-    """That of the cube on whose surface a coordinate has RMS `sigma`: one is at the rim."""
+    """The half-width of the cube on whose surface a coordinate has RMS `sigma`."""
     return sigma * math.sqrt(3 * dim / (dim + 2))
 
 
