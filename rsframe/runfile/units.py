@@ -21,7 +21,9 @@ def units_of(threat: Threat, shape: Shape) -> Record:
 
 def stored_per_unit(header: Record) -> dict[str, float]:
     """The threat's `per_unit`, as the header states it."""
-    sizes = header["units"]["per_unit"] if header.get("threat") else {}
+    if not header.get("threat"):
+        return {}
+    sizes = header["units"]["per_unit"]
     keys = [Change(**fields) for fields in header.get("changes", ())] or sizes
     return {key: float(size) for key, size in zip(keys, sizes.values(), strict=True)}
 

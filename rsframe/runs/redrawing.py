@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.models.checks import rounding_of
@@ -52,10 +53,12 @@ def _comparable_stages(stored: Record, again: Record) -> Iterator[tuple[Record, 
 
 
 def certifies_more(job: Job, row: Record, other: Record) -> bool:
-    """Whether `row` claims more than `other` bears out: another class, or a larger radius."""
+    """Whether `row` claims more than `other` bears out: another answer, or a larger radius."""
     # Another machine rounds otherwise, which turns a few tied votes and so moves a radius.
     room = 1 + rounding_of(job.h)
     if row["prediction"] != other["prediction"]:
+        return True
+    if not np.allclose(row.get("value", 0), other.get("value", 0), room - 1, room - 1):
         return True
     if float(row["radius"]) > float(other["radius"]) * room:
         return True

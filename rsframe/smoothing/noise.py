@@ -262,8 +262,10 @@ def checked_norm(noise: Noise, norm: object) -> float:
             f"{noise} bounds no norm: use its own certifier, {noise.default_certifier}"
         )
     order = norm_or_zero(norm)
-    listed = " or ".join(f"--norm {one:g}" for one in sorted(noise.norms))
-    require(order in noise.norms, "norm", f"suit {noise}, which takes {listed}", norm)
+    *others, last = (f"{one:g}" for one in sorted(noise.norms))
+    listed = f"{', '.join(others)} or {last}" if others else last
+    rule = f"be {listed} (--norm {noise.norms[0]:g}) for {noise}"
+    require(order in noise.norms, "norm", rule, norm)
     return order
 
 

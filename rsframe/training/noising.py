@@ -22,10 +22,7 @@ def add_noise(
     """
     require_type("batch", batch, torch.Tensor)
     noise, threat = checked_noise("noise", noise), checked_threat(threat)
-    usable = batch.ndim >= 2 and (batch.is_floating_point() or not noise.additive)
-    require(
-        usable, "batch", "hold floats, with one row per input", (batch.dtype, tuple(batch.shape))
-    )
+    require(batch.ndim >= 2, "batch", "have one row per input", tuple(batch.shape))
     seed = fixed_seed(int(torch.randint(2**62, (), device="cpu")) if seed is None else seed)
     backend = get_backend(f"torch:{batch.device}" if batch.is_cuda else "torch:cpu")
     perturbation = Perturbation(noise, threat, tuple(batch.shape[1:]))

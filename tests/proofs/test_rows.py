@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import rsframe as rs
 from helpers import ROOT, read_lines
+from rsframe.models.task import as_task
 from rsframe.proofs import FALSE, balls, evidence, reasons, unproved
 from rsframe.proofs.arithmetic import precision
 from rsframe.runfile.certificates import record_of
@@ -34,7 +35,7 @@ def certified(noise, dim, norm, observations):
     """The header and the row that the solver writes for these counts."""
     found = rs.NC(noise, norm=norm).from_evidence(rs.Evidence(dim, observations))
     header = describe({"noise": noise, "norm": norm, "alpha": 0.001})
-    return json.loads(json.dumps([header, record_of(found)]))
+    return json.loads(json.dumps([header, record_of(found, as_task("classification"), None)]))
 
 
 def assert_tight(header, row, hair):
