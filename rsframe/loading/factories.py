@@ -58,13 +58,5 @@ def _is_matrix(value: Any) -> bool:
 
 def built(make: Callable[[], Any], draws: RandomDraws | None = None) -> Any:
     """What `make` gives. If it calls `.cuda()` on a machine with none, that call does nothing."""
-    with draws or nullcontext():
-        try:
-            return make()
-        except (ValueError, ImportError) as error:
-            # Without CUDA, `.cuda()` raises one of these types, according to the build of torch.
-            suspect = isinstance(error.__cause__, AssertionError | RuntimeError)
-            if torch.cuda.is_available() or not suspect:
-                raise
-        with _WithoutCuda():
-            return make()
+    with draws or nullcontext(), nullcontext() if torch.cuda.is_available() else _WithoutCuda():
+        return make()

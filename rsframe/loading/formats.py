@@ -1,7 +1,6 @@
 """Loaders of whole models: exported programs, TorchScript and ONNX files."""
 
 import io
-import logging
 import zipfile
 from collections.abc import Callable
 from functools import cached_property
@@ -19,6 +18,7 @@ from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic,
 from rsframe.models.labels import are_class_numbers
 from rsframe.models.task import DEFAULT_TASK, Task, as_task
 from rsframe.models.task.outputs import unwrapped
+from rsframe.models.torch.onnx_engine import runtime_for, silenced_logging
 from rsframe.models.wrappers import Labelled
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require
@@ -78,17 +78,14 @@ class Exported(torch.nn.Module):
 
 def load_exported(source: str, device: str) -> torch.nn.Module:
     content = _read(source)
-    if not zipfile.is_zipfile(source):
-        raise ValueError(f"{source} is damaged, or was not saved by torch.export.save")
-    # torch logs a traceback for each format that it tries.
-    disabled = logging.root.manager.disable
-    logging.disable(max(disabled, logging.WARNING))
     try:
-        return Exported(content, device)
-    except (RuntimeError, KeyError, AssertionError) as error:
-        raise ValueError(f"{source} is not a program that this torch can load: {error}") from error
-    finally:
-        logging.disable(disabled)
+        with silenced_logging():  # torch logs a traceback for each format that it tries.
+            return Exported(content, device)
+    except (RuntimeError, KeyError, AssertionError, zipfile.BadZipFile) as error:
+        raise ValueError(
+            f"{source} is damaged, or is no program from torch.export.save that this torch can "
+            f"load: {error}"
+        ) from error
 
 
 class Scripted(torch.nn.Module):
@@ -135,11 +132,7 @@ class Onnx(BaseClassifier):
 
     @cached_property
     def runtime(self) -> Any:
-        import onnxruntime
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
-        return onnxruntime.InferenceSession(self.content, options, ["CPUExecutionProvider"])
+        return runtime_for(self.content)
 
     @property
     def feature_names_in_(self) -> tuple[str, ...] | None:

@@ -193,7 +193,7 @@ def _from_file(source: str, device: str) -> Any:
         # A suffix may have options after it, as in model.onnx:output=scores.
         pattern = rf"(?i){re.escape(mark)}(:\w+=.*)?$" if mark[0] == "." else f"^{re.escape(mark)}"
         if re.search(pattern, source):
-            return built(partial(registry().find("loaders", mark), source, device))
+            return registry().find("loaders", mark)(source, device)
     return load_scripted(source, device) if is_torchscript(Path(source)) else None
 
 

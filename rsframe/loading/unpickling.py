@@ -1,7 +1,6 @@
 """What a checkpoint holds, read without running any code that it names."""
 
 import argparse
-import pickle
 import re
 import warnings
 import zipfile
@@ -108,7 +107,7 @@ def read_checkpoint(path: Path) -> Mapping[str, Any]:
             warnings.filterwarnings("ignore", "Detected pickle protocol")
             saved = torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:  # A damaged file raises whatever its bytes happen to cause.
-        raise ValueError(_why_not(path, error)) from error
+        raise ValueError(_why_not(path)) from error
     if isinstance(saved, list | tuple):
         return {str(k): item for k, item in enumerate(saved)}
     if not isinstance(saved, Mapping):
@@ -118,41 +117,23 @@ def read_checkpoint(path: Path) -> Mapping[str, Any]:
 
 
 def is_torchscript(path: Path) -> bool:
-    return "constants.pkl" in _members(path)
-
-
-def _members(path: Path) -> dict[str, str]:
-    """The names in an archive of torch's, by their paths below its one folder."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return {name.partition("/")[2]: name for name in archive.namelist()}
+        with zipfile.ZipFile(path) as archive:  # torch puts all members into one folder.
+            return any(name.partition("/")[2] == "constants.pkl" for name in archive.namelist())
     except (OSError, zipfile.BadZipFile):
-        return {}
+        return False
 
 
-def _why_not(path: Path, error: Exception) -> str:
-    members = _members(path)
-    with path.open("rb") as file:
-        opening = file.read(64)
-    if "data.pkl" in members and isinstance(error, pickle.UnpicklingError):
-        with zipfile.ZipFile(path) as archive, archive.open(members["data.pkl"]) as inner:
-            opening = inner.read(2)
-    classes = ["object"] if opening[:2] == b"\x80\2" else []  # Only archives can be searched.
+def _why_not(path: Path) -> str:
     with suppress(Exception), torch.serialization.safe_globals(_HARMLESS):
-        classes = sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path))
-    if isinstance(error, pickle.UnpicklingError) and classes:
-        return (
-            f"the weights file {path} holds a pickled {', '.join(classes[:3])}, and unpickling can "
-            "run code. Save model.state_dict() instead"
-        )
-    if opening[:2] in (b"\x80\3", b"\x80\4", b"\x80\5") and path.suffix.lower() != ".safetensors":
-        return (
-            f"{path} uses pickle protocol {opening[1]}, which torch reads only by letting it run "
-            "code. If you trust it, load it yourself and torch.save its state dict, with the "
-            "default protocol"
-        )
-    if opening.startswith(b"version https://git-lfs"):
-        return f"{path} is only a pointer of Git LFS; fetch the weights with git lfs pull"
-    if "archive_format" in members:
-        return f"{path} is an exported program: give it as --model, with the suffix .pt2"
-    return f"{path} is damaged, or is not weights saved by torch.save or as .safetensors"
+        if classes := sorted(torch.serialization.get_unsafe_globals_in_checkpoint(path)):
+            return (
+                f"the weights file {path} holds a pickled {', '.join(classes[:3])}, and unpickling "
+                "can run code. Save model.state_dict() instead"
+            )
+    return (
+        f"{path} cannot be read as weights. It may be damaged, a pointer of Git LFS (git lfs "
+        "pull), an exported program (give it as --model, with the suffix .pt2), or a pickle that "
+        "can run code: a whole model, or one in protocol 4. If you trust such a pickle, load it "
+        "yourself and torch.save its state dict, with the default protocol"
+    )

@@ -1,6 +1,5 @@
 """Weights from a state dict, safetensors or a training checkpoint: every tensor, or none."""
 
-import copy
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -89,9 +88,10 @@ def load_weights(
     if not named:
         raise ValueError(f"{path} has no weights under {key!r}. These fit the model: {names}")
     usable = (one for one in fitting if key == one.name or not (key or _passes_over(one, fitting)))
-    taken = next(usable, None) or next((one for one in named if _converts(model, one)), None)
+    taken = next(usable, None)
     if taken is None:
-        faults = _faults(max(named, key=lambda one: _nearness(one, own, whole=not key)), own)
+        unfit = (one for one in named if _faults(one, own))
+        faults = _faults(max(unfit, key=lambda one: len(one.renamed(own).keys() & own)), own)
         hint = f". A part of the file fits: {flag} {' or '.join(names[:5])}" if names else ""
         raise ValueError(f"the weights in {path} do not fit the model: {faults}{hint}")
     if not key:
@@ -193,11 +193,6 @@ def _rank(one: WeightSet) -> int:
     return _USUAL.index(one.place) if one.place in _USUAL else len(_USUAL)
 
 
-def _nearness(one: WeightSet, own: Mapping[str, Any], *, whole: bool) -> int:
-    partial = whole and one.prefix and len(one.members()) < len(one.state)
-    return -1 if partial else len(one.renamed(own).keys() & own.keys())
-
-
 def _passes_over(one: WeightSet, fitting: list[WeightSet]) -> bool:
     """Whether taking this set leaves out tensors of its dictionary that no fitting set uses."""
     used = {key for other in fitting if other.state is one.state for key in other.members()}
@@ -228,40 +223,19 @@ def _place(value: Any) -> tuple[Any, ...] | None:
     return (value.data_ptr(), value.dtype, value.shape, value.stride()) if known else None
 
 
-def _as_state_dict(state: Mapping[str, Any], versions: Mapping[str, Any]) -> Any:
-    result: Any = OrderedDict(state)
-    result._metadata = versions
-    return result
-
-
-def _converts(model: torch.nn.Module, one: WeightSet) -> bool:
-    """Whether the set fits once the model's modules convert weights of their older versions."""
+def _load(model: torch.nn.Module, weights: WeightSet, path: Path) -> None:
+    """Load a set that has no `_faults`. A tensor that it lacks is tied to another, or a counter."""
     own = model.state_dict()
-    state, versions = one.renamed(own), one.versions(own)
-    if not versions or len(state) < len(one.state):
-        return False
+    state: Any = OrderedDict(weights.renamed(own))
+    given = {_place(own[key]): value for key, value in state.items() if _place(own[key])}
+    state |= {key: given.get(_place(own[key]), own[key]) for key in own if key not in state}
+    # safetensors, and a dictionary that a script rebuilt, have lost the modules' versions. Since
+    # every name matches, the model's own versions stand in.
+    state._metadata = dict(getattr(own, "_metadata", {})) | weights.versions(own)
     try:
-        torch.nn.Module.load_state_dict(copy.deepcopy(model), _as_state_dict(state, versions))
-    except Exception:
-        return False
-    return True
-
-
-def _load(model: torch.nn.Module, one: WeightSet, path: Path) -> None:
-    own = model.state_dict()
-    state = one.renamed(own)
-    if not _faults(one, own):
-        given = {_place(own[key]): value for key, value in state.items() if _place(own[key])}
-        state |= {key: given.get(_place(own[key]), own[key]) for key in own if key not in state}
-    try:
-        model.load_state_dict(_as_state_dict(state, one.versions(own)))
-    except (RuntimeError, KeyError, AssertionError):
-        # safetensors, and a dictionary that a script rebuilt, have lost the modules' versions.
-        versions = dict(getattr(own, "_metadata", {})) | one.versions(own)
-        try:
-            model.load_state_dict(_as_state_dict(state, versions))
-        except (RuntimeError, KeyError, AssertionError) as error:
-            raise ValueError(f"the model refuses the weights in {path}: {error}") from error
+        model.load_state_dict(state)
+    except (RuntimeError, KeyError, AssertionError) as error:
+        raise ValueError(f"the model refuses the weights in {path}: {error}") from error
 
 
 def _is_set_aside(value: Any, depth: int = 0) -> bool:

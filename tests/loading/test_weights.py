@@ -141,7 +141,7 @@ def test_tied_weights_in_safetensors():
 
 
 class Versioned(nn.Module):
-    """Version 1 kept the logarithm of the scale, under either name."""
+    """Version 1 kept the logarithm of the scale."""
 
     _version = 2
 
@@ -151,8 +151,7 @@ class Versioned(nn.Module):
 
     def _load_from_state_dict(self, state, prefix, metadata, *rest):
         if metadata["version"] < 2:
-            name = prefix + ("log" if prefix + "log" in state else "scale")
-            state[prefix + "scale"] = state.pop(name).exp()
+            state[prefix + "scale"] = state[prefix + "scale"].exp()
         super()._load_from_state_dict(state, prefix, metadata, *rest)
 
 
@@ -162,9 +161,8 @@ def test_modules_get_their_versions():
     assert loaded(nn.Sequential(Versioned()), dict(saved))[0].scale == 3
     saved._metadata["net.module.0"]["version"] = 1
     assert loaded(nn.Sequential(Versioned()), saved)[0].scale == pytest.approx(np.exp(3))
-    old = collections.OrderedDict(log=torch.tensor(0.0))
-    old._metadata = {"": {"version": 1}}
-    assert loaded(Versioned(), old).scale == 1
+    with pytest.raises(ValueError, match="lacks scale"):
+        loaded(Versioned(), {"log": torch.tensor(0.0)})
 
 
 @pytest.mark.parametrize("frozen", [False, True])
@@ -220,16 +218,6 @@ def test_what_is_pinned_follows_the_model():
         release(model, torch.device(device))
         assert (model.means.device.type, model.table.device.type) == (device, "cpu")
     assert not model.device_ids
-
-
-def test_a_clash_of_devices_is_not_called_one_of_shapes():
-    class Clashing(nn.Module):
-        def forward(self, x):
-            raise RuntimeError("Expected all tensors to be on the same device")
-
-    with pytest.raises(ValueError, match="--device") as caught:
-        CERTIFIER.certify(rs.TorchClassifier(Clashing()), np.zeros(3))
-    assert "shape" not in str(caught.value)
 
 
 @pytest.mark.parametrize("prefix", ["1.", "model.1.", "net.module.1."])

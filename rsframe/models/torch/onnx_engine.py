@@ -4,6 +4,8 @@ import itertools
 import logging
 import warnings
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -47,11 +49,15 @@ class OnnxEngine:
             )
 
     def __call__(self, batch: torch.Tensor) -> torch.Tensor:
-        (output,) = self._session().run(None, {"batch": batch.contiguous().numpy()})
+        threads = torch.get_num_threads()  # There are fewer within a lane.
+        if threads not in self._sessions:
+            # Idle threads would spin on the cores that draw the next block of noise.
+            self._sessions[threads] = runtime_for(self._graph, spinning=False)
+        (output,) = self._sessions[threads].run(None, {"batch": batch.contiguous().numpy()})
         return torch.from_numpy(output)
 
     def stale(self) -> bool:
-        """Whether a weight, a layer or a plain attribute of one has changed since the export."""
+        """Whether a weight, a layer or a layer's plain attribute has changed since the export."""
         return _state_of(self._model.model) != self._state
 
     def agrees(self, batch: torch.Tensor) -> bool:
@@ -61,19 +67,26 @@ class OnnxEngine:
         scores = own.double().numpy()
         return np.allclose(exported.numpy(), scores, 0, _ROUNDING * magnitudes(scores), True)
 
-    def _session(self) -> Any:
-        """One with as many threads as torch has now, which is fewer within a lane."""
-        import onnxruntime
 
-        threads = torch.get_num_threads()
-        if threads not in self._sessions:
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads, options.log_severity_level = threads, 4
-            # Idle threads would spin on the cores that draw the next block of noise.
-            options.add_session_config_entry("session.force_spinning_stop", "1")
-            providers = ["CPUExecutionProvider"]
-            self._sessions[threads] = onnxruntime.InferenceSession(self._graph, options, providers)
-        return self._sessions[threads]
+def runtime_for(graph: bytes, *, spinning: bool = True) -> Any:
+    """A session of ONNX Runtime on the CPU, with as many threads as torch has now."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
+    options.add_session_config_entry("session.force_spinning_stop", "0" if spinning else "1")
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+@contextmanager
+def silenced_logging() -> Iterator[None]:
+    """Drop the logs of torch's exporter and loader, whose errors are raised anyway."""
+    disabled = logging.root.manager.disable
+    logging.disable(max(disabled, logging.ERROR))
+    try:
+        yield
+    finally:
+        logging.disable(disabled)
 
 
 def _state_of(model: torch.nn.Module) -> list[object]:
@@ -106,10 +119,8 @@ def _exported(model: torch.nn.Module, batch: torch.Tensor) -> bytes:
     with needing_install("onnx"):
         import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401
-    disabled = logging.root.manager.disable
-    logging.disable(logging.ERROR)  # The exporter talks at length, and the cause is raised below.
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with silenced_logging(), warnings.catch_warnings(action="ignore"):
             free = ({0: torch.export.Dim.DYNAMIC},)
             program = torch.export.export(model, (batch,), dynamic_shapes=free, strict=False)
             graph: Any = torch.onnx.export(
@@ -118,8 +129,6 @@ def _exported(model: torch.nn.Module, batch: torch.Tensor) -> bytes:
             return bytes(graph.model_proto.SerializeToString())
     except Exception as error:
         raise _refusal("the model cannot be exported to ONNX", error) from error
-    finally:
-        logging.disable(disabled)
 
 
 def _refusal(what: str, error: BaseException) -> ValueError:
