@@ -37,7 +37,7 @@ def mean_and_std(text: str) -> tuple[tuple[float, ...], ...]:
     return tuple(numbers(part) for part in text.split("/"))
 
 
-def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -48,7 +48,7 @@ def _together(*options: Callable[[Command], Command]) -> Callable[[Command], Com
 
 def sources(*, required: bool) -> Callable[[Command], Command]:
     """The model and the data, and how each is read."""
-    return _together(
+    return together(
         click.option(
             "--model",
             required=required,
@@ -131,7 +131,7 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
     )
 
 
-inputs = _together(
+inputs = together(
     sources(required=True),
     click.option(
         "--noise",
@@ -154,7 +154,7 @@ own_classes = click.option(
     callback=lambda _context, _flag, specs: [resolve(spec)[0] for spec in specs],
     help="A class of the run, such as a noise, that no plugin registers.",
 )
-batching = _together(
+batching = together(
     click.option(
         "--batch",
         type=click.IntRange(1),
@@ -168,7 +168,7 @@ batching = _together(
     ),
 )
 
-querying = _together(
+querying = together(
     click.option("--start", type=int, default=0, metavar="I", help="Take inputs from I on."),
     click.option("--skip", type=int, default=1, metavar="K", help="Take every K-th input."),
     click.option(
@@ -177,7 +177,7 @@ querying = _together(
     batching,
 )
 
-arithmetic = _together(
+arithmetic = together(
     click.option(
         "--precision",
         type=click.Choice(["float16", "bfloat16"]),

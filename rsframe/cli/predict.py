@@ -88,8 +88,8 @@ def _from_run(flags: shared.Flags) -> tuple[rs.Smoothed, Data]:
     given = dict[str, Any]()
     if flags["noise"]:
         given["noise"] = parse_noise(flags["noise"])
-    if spec := flags["threat"]:
-        given["threat"] = None if spec.lower() == "none" else rs.load_threat(spec)
+    if flags["threat"]:
+        given["threat"] = shared.given_threat(flags["threat"])
     classes = [*flags["classes"], *(type(one) for one in given.values() if one)]
     run = run_at(flags["run"], classes)
     noted = {key: rebuild(run.header.get(key), f"{key}s", classes) for key in ("noise", "threat")}

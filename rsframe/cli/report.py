@@ -1,41 +1,36 @@
 """`rsframe report`."""
 
 import glob
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
 import rsframe as rs
-from rsframe.cli.flags import numbers, own_classes
+from rsframe.cli.flags import numbers, own_classes, together
 from rsframe.reports.reporting import FORMATS, VIEWS
 from rsframe.reports.sources import LATEX_MARK, Sources
 
-
-def runs_and_radii(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option(
-            "--radii", type=numbers, metavar="R,…", help="[default: round ones that span the runs]"
-        ),
-        click.option(
-            "--group",
-            "groups",
-            multiple=True,
-            metavar="NAME=RUN,…",
-            help="One method: the mean over its seeds, the envelope over its sigmas. A RUN may "
-            "hold a *.",
-        ),
-        click.option(
-            "--name",
-            "names",
-            multiple=True,
-            help="One for each of RUNS, in order. A name that begins latex: is LaTeX.",
-        ),
-        click.argument("runs", nargs=-1),
-    ):
-        command = option(command)
-    return command
+runs_and_radii = together(
+    click.argument("runs", nargs=-1),
+    click.option(
+        "--name",
+        "names",
+        multiple=True,
+        help="One for each of RUNS, in order. A name that begins latex: is LaTeX.",
+    ),
+    click.option(
+        "--group",
+        "groups",
+        multiple=True,
+        metavar="NAME=RUN,…",
+        help="One method: the mean over its seeds, the envelope over its sigmas. A RUN may "
+        "hold a *.",
+    ),
+    click.option(
+        "--radii", type=numbers, metavar="R,…", help="[default: round ones that span the runs]"
+    ),
+)
 
 
 @click.command("report")

@@ -13,7 +13,7 @@ import rsframe as rs
 from rsframe import files
 from rsframe.cli.certify import run_arguments
 from rsframe.cli.errors import as_message
-from rsframe.cli.flags import Flags, choose
+from rsframe.cli.flags import Flags
 from rsframe.cli.study_file import FLAGS_AS_KEYS, Combination, read_study
 from rsframe.cli.train import train_arguments
 from rsframe.specs.description import classes_in
@@ -36,13 +36,13 @@ def command(file: Path, out: str) -> None:
     combinations, reporting = read_study(file, folder)
     with chdir(file.parent), ExitStack() as stack:
         _remove_earlier_report(folder)
-        _say_what_is_left(combinations)
+        _try_loading(combinations)
         outputs = {
             name: stack.enter_context(files.claimed(folder / name, _unedited(ending)))
             for name, (_, ending) in _TEXTS.items()
         }
         rows, trained, failures = dict[str, list[Path]](), set[Path](), dict[str, str]()
-        classes = set[type]()
+        classes = set[type]()  # The report needs them to verify the run files.
         for place, one in enumerate(combinations, 1):
             click.echo(f"[{place}/{len(combinations)}] {one.name}", err=True)
             section = "train"
@@ -51,7 +51,8 @@ def command(file: Path, out: str) -> None:
                     rs.train(**train_arguments(one.train | {"resume": True}))
                     trained.add(one.train["out"])
                 section = "certify"
-                classes |= _certified(one)
+                rs.run(**(arguments := run_arguments(_with_checkpoint(one))))
+                classes.update(classes_in(arguments["certifier"]))
                 rows.setdefault(one.row, []).append(one.certify["out"])
             except Exception as error:
                 if click.get_current_context().find_root().params["traceback"]:
@@ -92,13 +93,6 @@ def _remove_earlier_report(folder: Path) -> None:
             path.resolve().unlink()
 
 
-def _certified(one: Combination) -> set[type]:
-    """Run `certify`. Gives the classes that are needed to verify its file."""
-    arguments = run_arguments(_with_checkpoint(one))
-    rs.run(**arguments)
-    return set(classes_in(arguments["certifier"]))
-
-
 def _with_checkpoint(one: Combination) -> Flags:
     """The flags of `certify`, with the checkpoint in place of the weights that it holds."""
     from rsframe.loading.models import read_notes
@@ -115,43 +109,33 @@ def _with_checkpoint(one: Combination) -> Flags:
     return one.certify | replaced | {"weights": checkpoint, "weights_key": None}
 
 
-def _say_what_is_left(combinations: list[Combination]) -> None:
+def _try_loading(combinations: list[Combination]) -> None:
     """Load what each command needs, so that a missing file stops the study before any work."""
-    seen, lines = set[Path](), ["The combinations:"]
+    seen = set[Path]()
     for one in combinations:
-        todo = []
         for verb, flags in ("train", one.train), ("certify", one.certify):
             if flags and flags["out"] not in seen:
+                seen.add(flags["out"])
                 try:
                     with warnings.catch_warnings(action="ignore"):  # The real command gives them.
-                        left = _epochs_left(flags) if verb == "train" else _inputs_left(one)
-                    seen.add(flags["out"])
-                    todo += [verb] if left > 0 else []
+                        train_arguments(flags) if verb == "train" else run_arguments(
+                            _untrained(one)
+                        )
                 except (FileNotFoundError, ImportError):
                     raise
                 except click.UsageError as error:
                     raise ValueError(f"in [{verb}]: {error.message} {FLAGS_AS_KEYS}") from error
                 except Exception as error:
-                    todo.append(f"{verb}, which will probably fail ({error})")
-        lines.append(f"  {one.name}: {' and '.join(todo) or 'done'}")
-    click.echo("\n".join(lines), err=True)
+                    click.echo(f"{one.name}: {verb} will probably fail ({error})", err=True)
 
 
-def _epochs_left(flags: Flags) -> int:
-    from rsframe.loading.models import read_notes
-
-    epochs: int = train_arguments(flags)["epochs"]
-    done: int = read_notes(flags["out"]).get("epochs", 0) if flags["out"].is_file() else 0
-    return epochs - done
-
-
-def _inputs_left(one: Combination) -> int:
-    flags = one.certify
-    if one.train:  # There may be no checkpoint yet, so take what it will note from the flags.
-        flags = flags | {key: flags[key] or one.train[key] for key in ("noise", "threat", "task")}
+def _untrained(one: Combination) -> Flags:
+    """The flags of `certify` for a trial in this process, before there is any checkpoint."""
+    flags = one.certify | {"workers": None, "scheduler": None}
+    if one.train:
+        flags |= {key: flags[key] or one.train[key] for key in ("noise", "threat", "task")}
         flags |= {key: flags[key] or "none" for key in ("weights", "denoiser_weights")}
-    chosen = choose(flags, run_arguments(flags | {"workers": None, "scheduler": None})["pairs"])
-    return len(chosen) - (len(rs.load_run(flags["out"]).rows) if flags["out"].is_file() else 0)
+    return flags
 
 
 def _report(

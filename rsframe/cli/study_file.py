@@ -104,10 +104,8 @@ def _tables(path: Path) -> tuple[dict[str, Any], dict[str, dict[str, Any]], dict
     """The keys at the top, each command's own, and the varied ones."""
     try:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not in UTF-8, which TOML must be") from None
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{path} is not valid TOML: {error}") from None
+    except ValueError as error:
+        raise ValueError(f"{path} is not valid TOML in UTF-8: {error}") from None
     sections = {name: _named(keys) for name, keys in content.items() if isinstance(keys, dict)}
     for name in sections:
         require(

@@ -68,7 +68,7 @@ def test_only_what_is_missing_is_done():
     assert made("checkpoints") == checkpoints and made("runs").items() > runs.items()
     assert "alpha=0.01" in Path("results/table.tex").read_text()
     study(STUDY.replace("lr = 0.5", "lr = 0.4").replace(', "gaussian:sigma=0.5"', ""))
-    assert len(made("checkpoints")) == 3 and "certify" in done.stderr
+    assert len(made("checkpoints")) == 3
     Path("results/table.tex").write_text(
         edited := "\\small" + Path("results/table.tex").read_text()
     )
