@@ -25,7 +25,7 @@ _IF_RANDOM = (
 class ModelChecks:
     """The result of a model's checks, and the size of the batches that the model gets.
 
-    A lone `certify` makes one for itself. A run or a `Smoothed` keeps one for all its inputs.
+    A lone `certify` checks the model anew. A run or a `Smoothed` keeps this object for all inputs.
 
     Args:
         trusting: whether a check that saw only labels also stands for later inputs. A run checks
@@ -77,7 +77,7 @@ class ModelChecks:
         self.classes, self.form = check.classes, check.form
         self._queries_left = _QUERIES_BETWEEN_CHECKS if check.telling or self._trusting else 0
         if h.stochastic:
-            # Its batch cannot shrink once votes count, so see now that a whole batch fits.
+            # A random model's batch cannot shrink once votes count, so try a full batch now.
             check.answers(np.arange(self.batch) % CHECK_ROWS)
             return
         if not self._leaves_generators and draws_in_every_call(lambda: check.answers(np.arange(1))):
@@ -115,14 +115,14 @@ class ModelChecks:
         self._queries_left -= queries
 
     def make_room(self, h: BaseClassifier, error: Exception, queries: int) -> None:
-        """After an error in a stage of so many queries, get ready to start it over, or raise.
+        """After an error in a stage of so many queries, halve the batch for a retry, or raise.
 
         Noise is keyed by block and not by batch, so the stage will count the same votes.
         """
         size = min(self.batch, queries)
         if h.stochastic and ran_out(error) and size > 1:
-            # If its draws decide how much memory it needs, to keep only the tries that fit would
-            # bias the votes.
+            # A model's random draws may decide how much memory it needs. Keeping only the tries
+            # that fit in memory would then bias the votes.
             raise MemoryError(
                 f"memory ran out at a batch of {size:,}. A stochastic model is not asked "
                 f"again, since that would change its votes: try --batch {size // 2}"
@@ -145,13 +145,13 @@ def _batch_check(h: BaseClassifier, trial: Array, size: int, backend: Arrays) ->
 
 
 def depends_on_batch(h: BaseClassifier, trial: Array, backend: Arrays) -> bool:
-    """For a model that is asked about one input at a time, whether it has to be."""
+    """Whether a model that gets one input a call would answer otherwise in larger batches."""
     try:
         return not h.stochastic and _batch_check(h, trial, CHECK_ROWS, backend).answers_vary()
     except Exception as error:
         if ended_device(error):
             raise
-        return False  # It takes no larger batch, and so no row was made in one.
+        return False  # The model refuses larger batches, so no result can have come from a batch.
 
 
 class _WithChecks:

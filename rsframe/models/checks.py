@@ -34,7 +34,7 @@ def not_floats(dtype: object) -> TypeError:
 
 
 def checked_input(x: Array, *, integers: bool = False, missing: bool = False) -> NDArray[Any]:
-    """One input as a float32 or float64 array; or as an int64 one, if it may hold `integers`.
+    """One input as a float32 or float64 array; or as an int64 array, if `integers` is set.
 
     With `missing`, a row of a table may hold NaN, which the caller keeps away from the noise.
     """
@@ -87,7 +87,7 @@ class _Answers(NamedTuple):
         if again.shape != first.shape:
             return True
         if first.ndim == 1:
-            return len(set(rows[again != first])) > 1  # One may be a tie.
+            return len(set(rows[again != first])) > 1  # A single changed label may be a tie.
         if np.array_equal(again, first):
             return False
         allowed = self.rounding * magnitudes(self.values)[rows]
@@ -124,14 +124,14 @@ class BatchCheck:
         return self._feels_other_rows(first, first.votes) or self._feels_a_far_row(first)
 
     def answers(self, rows: NDArray[Any]) -> NDArray[Any]:
-        """The summaries of the outputs for those rows of the batch."""
+        """The summaries of the outputs for the given rows of the batch."""
         return self._ask(rows).values
 
     def repeats_at_a_boundary(self) -> bool | None:
         """Whether the model gives the same labels each time, at inputs close to a change of class.
 
         Scores that move with every input would show a random draw anywhere, but labels show it
-        only near a boundary. So this looks for one. The result is `None` if none is found.
+        only near a boundary. The result is `None` if no boundary is found.
         """
         values, xp = self._first.values, self._backend.xp
         if self._size == 1 or (values.ndim == 2 and len(np.unique(values, axis=0)) == len(values)):
@@ -168,14 +168,14 @@ class BatchCheck:
             if lost or distance(a, b) <= short:
                 break
         repeats = (self._ask_about(line).votes for _ in range(32 if lost else 4))
-        return all(np.sum(again != labels) <= 1 for again in repeats)  # One may be a tie.
+        return all(np.sum(again != labels) <= 1 for again in repeats)  # One change may be a tie.
 
     def _ask(self, rows: NDArray[Any]) -> _Answers:
         return self._ask_about(self._batch[self._backend.asarray(rows)])
 
     def _ask_about(self, batch: Array) -> _Answers:
         h, backend, xp = self._h, self._backend, self._backend.xp
-        batch, summaries, votes = xp.asarray(batch, copy=True), [], []  # A model may write to it.
+        batch, summaries, votes = xp.asarray(batch, copy=True), [], []  # Models may alter inputs.
         for start in range(0, len(batch), self._size):
             part = batch[start : start + self._size]
             output = h.task.checked(h.classify(h.convert(part)), len(part))

@@ -1,6 +1,5 @@
 """The abstract base classifier, and a wrapper for NumPy functions."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -58,15 +57,15 @@ class BaseClassifier(ABC):
     def convert(self, batch: Array) -> Array:
         """A batch from any backend as the array that `classify` takes: by default, NumPy's.
 
-        A classifier around others gets a tensor as it is while a gradient is being taken.
+        While a gradient is being taken, a wrapper keeps the tensor, since NumPy would lose it.
         """
         tracked = getattr(batch, "requires_grad", False) and self.inner()
         return batch if tracked else on_host(batch)
 
     def inner(self) -> dict[str, "BaseClassifier"]:
-        """The classifiers within this one, by name. Moving and training reach them through this.
+        """The classifiers that this classifier wraps, by name, for moving and training them.
 
-        By default they are those in its attributes, alone or in a list, tuple or dictionary.
+        By default, the classifiers in its attributes, alone or in a list, tuple or dictionary.
         """
         return {name: one for name, one in held_by(self) if isinstance(one, BaseClassifier)}
 
@@ -93,10 +92,10 @@ class BaseClassifier(ABC):
         return max(1, min(4096, 2**20 // int(np.prod(example.shape[1:]))))
 
     def takes_far_inputs(self) -> bool:
-        """Whether the check may send inputs far beyond the noise. Ask it after `batch_size`.
+        """Whether the check may send inputs far beyond the noise. Call after `batch_size`.
 
-        A model that uses its input as an index must not get them: on a GPU, one that is out of
-        range ends the device.
+        A model that uses its input as an index must not get far inputs: an index that is out of
+        range leaves a GPU unusable for the rest of the process.
         """
         return all(one.takes_far_inputs() for one in self.inner().values())
 
@@ -162,7 +161,7 @@ def answer(h: BaseClassifier, batch: Array) -> Array:
 
 
 def _is_regressor(function: Any) -> bool:
-    """Whether it is a method of an estimator that scikit-learn calls a regressor."""
+    """Whether the function is a method of an estimator that scikit-learn calls a regressor."""
     estimator = getattr(function, "__self__", None)
     if not hasattr(estimator, "__sklearn_tags__"):
         return False
@@ -180,8 +179,8 @@ class FunctionClassifier(BaseClassifier):
     """A function from a NumPy batch to labels or scores, such as a scikit-learn `predict`.
 
     `batch` is the most inputs that it gets at once. Where the `predict` of a model with `classes_`
-    gives text or ±1, a label's class number is its place among those. The `task` is classification,
-    unless it is given or the function belongs to a scikit-learn regressor.
+    gives text or ±1, a label's class number is its place in `classes_`. The default `task` is
+    classification, unless the function belongs to a scikit-learn regressor.
     """
 
     function: Callable[[Any], Any] = attrs.field(validator=attrs.validators.is_callable())
@@ -221,15 +220,10 @@ def looks_channels_last(shape: tuple[int, ...]) -> bool:
 
 def shape_error(shape: tuple[int, ...], error: BaseException) -> ValueError:
     """The error for a model that fails on its first batch, which is nearly always about shapes."""
-    hint = "Is this the data it was made for, and is x one input, with no batch axis?"
+    hint = "Was it made for this data and device, and is x one input, with no batch axis?"
     if looks_channels_last(shape):
         hint = (
             "That looks channels-last; torch takes (channels, height, width): see --channels-last."
         )
     cause = " ".join(str(error).split())[:300]
-    if re.search(r"same device|on device|device_ids|with CUDA|NVIDIA driver|torch\.cuda\.", cause):
-        return ValueError(
-            "the model's code ties a part of it to one device. Choose that with --device, or make "
-            f"its tensors buffers and leave out .cuda(). It said: {cause}"
-        )
-    return ValueError(f"the model failed on inputs of shape {shape}. {hint} It said: {cause}")
+    return ValueError(f"the model failed on inputs of shape {shape}: {cause.rstrip('.')}. {hint}")

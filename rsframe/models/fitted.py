@@ -1,14 +1,14 @@
-"""A digest of the arrays that scikit-learn's estimators, and their like, have learnt.
+"""What scikit-learn's estimators, and their like, have learnt: their arrays and their text.
 
-Such a model often gives only labels, and far from its data one label to everything. Its answers at
-made-up inputs then cannot tell it from another model, but its arrays can.
+Such a model often gives only labels, and far from its data the same label everywhere. Two such
+models then answer alike at made-up inputs, and only a digest of their arrays tells them apart.
 """
 
 import hashlib
 import inspect
 import io
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -21,11 +21,11 @@ _LONGEST_SETTING = 1000  # Longer text or bytes are a whole model, as boosted tr
 
 
 def fitted_digest(h: BaseClassifier) -> str | None:
-    """That of the estimators which the classifier holds or calls; `None` if none is found."""
+    """The digest of the estimators that the classifier holds or calls; `None` if there are none."""
     walker = _Walker()
     for value in (value for _, one in within(h) for _, value in held_by(one)):
         for estimator in (one for one in _used_by(value) if _is_estimator(one)):
-            with suppress(Exception):  # What cannot be pickled is left to be known by its answers.
+            with suppress(Exception):  # An estimator that cannot be pickled is left out.
                 walker.dump(estimator)
     return walker.digest.hexdigest()[:32] if walker.arrays else None
 
@@ -48,7 +48,7 @@ def _used_by(value: Any) -> Iterator[Any]:
 
 
 class _Walker(pickle.Pickler):
-    """Pickling visits all that an estimator holds. This takes in the arrays, and writes nothing."""
+    """Hashes every array in an estimator. It is a pickler because pickling visits them all."""
 
     def __init__(self) -> None:
         super().__init__(io.BytesIO())
@@ -80,3 +80,34 @@ def _rounded(array: Any) -> bytes:
     return bytes(
         f"{largest:.3g}".encode() + np.int16(np.rint(values / largest * _LEVELS)).tobytes()
     )
+
+
+def text_within(model: Any) -> set[str]:
+    """The text that a model holds, such as the categories of the encoders deep in a pipeline.
+
+    The model is a function, a method or a classifier. The search also covers the variables it uses.
+    """
+    code = getattr(getattr(model, "func", model), "__code__", None)
+    owner, *variables = _used_by(model)
+    left = [owner, getattr(owner, "categories_", None), *variables, code and code.co_consts]
+    found, seen = set[str](), dict[int, Any]()
+    while left:
+        if isinstance(value := left.pop(), str):
+            found.add(str(value))
+        elif id(value) not in seen:
+            seen[id(value)] = value  # Keeping the value keeps its id from being used again.
+            left += _parts(value)
+    return found
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, Mapping):
+        return [*value, *value.values()]
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value)
+    if inspect.ismodule(value) or inspect.isclass(value):
+        return []
+    if hasattr(value, "shape") and hasattr(value, "dtype"):  # An array, a tensor or a column.
+        is_text = getattr(value.dtype, "kind", None) in ("O", "U", "T")
+        return list(np.ravel(value)) if is_text else []
+    return list(getattr(value, "__dict__", {}).values())

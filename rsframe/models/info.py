@@ -38,7 +38,7 @@ def estimator_of(h: BaseClassifier) -> Any:
 
 
 def frame_columns(h: BaseClassifier) -> tuple[str, ...] | None:
-    """The columns of the frame that this very classifier takes, if it was fitted on one."""
+    """The column names, if `h` itself (no inner model) was fitted on a pandas frame."""
     estimator = estimator_of(h)
     names = getattr(estimator, "feature_names_in_", None)
     if names is None and callable(getattr(estimator, "feature_name", None)):
@@ -50,7 +50,7 @@ def frame_columns(h: BaseClassifier) -> tuple[str, ...] | None:
 
 
 def info_of(h: BaseClassifier) -> ModelInfo:
-    """The info of a classifier. Each field is that of the first inner model that has it."""
+    """The info of a classifier. Each field comes from the first inner model that sets it."""
     infos = [attached(value) for _, one in within(h) for _, value in held_by(one)]
     infos += [ModelInfo(None, _estimator_labels(one), frame_columns(one)) for _, one in within(h)]
     fields = zip(*infos, ModelInfo(), strict=True)

@@ -33,7 +33,7 @@ def are_class_numbers(labels: Iterable[Any]) -> bool:
 
 
 def numbered(output: Array, labels: tuple[str, ...]) -> Array:
-    """A model's labels as their places in `labels`. Scores, one for each of those, pass through."""
+    """A model's labels as their places in `labels`. Scores, with a column a label, pass through."""
     shape = np.shape(output)
     if shape[1:] not in ((), (1,)):
         require(shape[1:] == (len(labels),), "the model", f"score {len(labels)} classes", shape[1:])

@@ -8,8 +8,9 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier, answer
+from rsframe.models.fitted import text_within
 from rsframe.models.info import estimator_of
-from rsframe.models.spelling import spelt_as, text_within
+from rsframe.models.spelling import spelt_as
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper, as_classifier
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require
@@ -54,8 +55,8 @@ class Framed(Wrapper):
 
     Attributes:
         columns: the names of the batch's columns.
-        wanted: those that the model takes, in its order.
-        text: for each column that is in codes, its cells by their codes; see `data.frames.Rows`.
+        wanted: the columns that the model takes, in the model's order.
+        text: for each column of text, the cells that its numbers stand for; see `data.frames.Rows`.
         dtypes: the types of the other columns that get no noise.
     """
 
@@ -88,7 +89,7 @@ class Framed(Wrapper):
 def cells_for(h: BaseClassifier, cells: "Series") -> "Series":
     """A column's distinct cells of text as the model takes them: in its spelling, and its type.
 
-    An encoder that ignores unknown categories would drop one whose accents are written otherwise.
+    An encoder that ignores unknown categories would drop a cell with otherwise coded accents.
     """
     if accented := [cell for cell in cells if isinstance(cell, str) and not cell.isascii()]:
         known = text_within(h.function if isinstance(h, FunctionClassifier) else h)

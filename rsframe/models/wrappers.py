@@ -19,8 +19,8 @@ from rsframe.numerics.validation import require, require_type
 class Wrapper(BaseClassifier):
     """A classifier around others, which it keeps in attributes. Define `classify`.
 
-    It lives where the first of them does, and runs all of them in their sessions. `classify` gets
-    the batch as it was drawn: hand it on with `answer_of`, and gradients pass through.
+    The wrapper has the first inner classifier's `home`, and opens every inner session. `classify`
+    gets the batch unconverted: pass the batch on with `answer_of`, which keeps gradients.
     """
 
     @property
@@ -143,7 +143,7 @@ class Normalized(Wrapper):
 class Labelled(Wrapper):
     """A model whose labels are `classes`, such as text or ±1. Class 0 is the first of them.
 
-    For a model that gives scores, they name its columns.
+    For a model that gives scores, `classes` names the columns.
     """
 
     h: BaseClassifier = attrs.field(converter=as_classifier)

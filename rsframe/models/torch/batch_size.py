@@ -18,7 +18,7 @@ class Activations(TorchFunctionMode):
     """Notes the largest activation of a forward pass on two inputs, and the functions called.
 
     Attributes:
-        indexes: whether it turns floats into integers, as for an embedding.
+        indexes: whether the model turns floats into integers, as for an embedding.
     """
 
     def __init__(self) -> None:
@@ -38,13 +38,13 @@ class Activations(TorchFunctionMode):
 
 
 def on_cpu(activation: int, one_input: int, threads: int) -> int:
-    """From sizes in bytes. An activation should stay in the caches of the threads of one pass."""
+    """The batch whose largest activation fits in the threads' caches. The sizes are in bytes."""
     fits = min(3 * 2**20 * threads // activation, 4096, max(32, 2**21 // one_input))
     return _power_of_two(fits)
 
 
 def on_gpu(device: torch.device, activation: int, *, steady: bool) -> int:
-    """From the memory that is free now or, if the size must be `steady`, from all of it."""
+    """The batch that fits the free memory; or the total memory, if the size must be `steady`."""
     if device.type == "mps":
         total = torch.mps.recommended_max_memory()
         free = total - torch.mps.current_allocated_memory()

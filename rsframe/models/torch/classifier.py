@@ -32,6 +32,8 @@ ENGINES = ("torch", "onnxruntime")
 
 @attrs.define
 class _Plan:
+    """How to query the model at one shape of input, as `_survey` found by a trial pass."""
+
     batch: int = 2
     layout: torch.memory_format = torch.contiguous_format
     indexes: bool = False
@@ -117,7 +119,7 @@ class TorchClassifier(BaseClassifier):
         return tensor.to(device, dtype, memory_format=plan.layout)
 
     def _takes_integers(self, batch: torch.Tensor, floats: torch.dtype) -> bool:
-        """Whether to pass integers on as token ids. Not if the model runs only on `floats`."""
+        """Whether to pass integers on as token ids. False if the model takes only `floats`."""
         for dtype in () if self._integers else (torch.int64, floats):
             with suppress(Exception), in_mode(self.model, training=False), torch.no_grad():
                 self.model(batch[:2].to(dtype, copy=True))
@@ -140,7 +142,8 @@ class TorchClassifier(BaseClassifier):
             yield
 
     def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        # Not in `session`, which also surrounds the survey of a shape that has no plan yet.
+        # The layout changes here and not in `session`, since a session also surrounds `_survey`,
+        # which must try a new shape of input in the default layout.
         agreed = {plan.layout for plan in self._plans.values()} == {torch.channels_last}
         with kernels_channels_last(self.model) if agreed and not self.compile else nullcontext():
             return sum_in_lanes(count, n, block) if self._in_lanes() else count(range(n))

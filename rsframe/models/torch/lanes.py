@@ -1,8 +1,8 @@
 """Run blocks side by side on the CPU, each on its own threads from the noise to the votes.
 
-Threads inside one operation leave all but one idle while noise is drawn. Lanes do not, but they
-call the model from several threads at once, so they are only for models that are known to allow
-that.
+torch's own threads speed up the model, but sit idle while noise is drawn. A lane is a thread that
+draws noise and queries the model, so every core stays busy. Lanes call the model from several
+threads at once, so only a model that is known to be thread-safe gets them.
 """
 
 import contextvars
@@ -21,7 +21,7 @@ _MOST_WAITING = 256  # Shares that are handed out at once, so that memory does n
 
 
 def thread_safe(model: torch.nn.Module) -> bool:
-    """Whether it is made of torch's own layers alone, whose forward pass keeps no state."""
+    """Whether the model is made of torch's own layers alone, whose forward pass keeps no state."""
     return all(
         type(module).__module__.startswith("torch.nn.modules.")
         and not (module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))

@@ -5,7 +5,7 @@ Each holds the process's lock, so that no other thread samples while a change is
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import torch
@@ -55,16 +55,14 @@ def _global_generators(device: torch.device) -> list[Any]:
     return [torch.default_generator, *([_AppleGenerator] if device.type == "mps" else [])]
 
 
-@contextmanager
-def seeded(device: torch.device, key: int) -> Iterator[None]:
+def seeded(device: torch.device, key: int) -> AbstractContextManager[None]:
     """Seed torch's global generators, and give them their state back afterwards."""
-    with Generators(device, key).in_use():
-        yield
+    return Generators(device, key).in_use()
 
 
 @contextmanager
 def in_mode(model: torch.nn.Module, *, training: bool) -> Iterator[None]:
-    """Set the model's mode, and give each submodule its own back afterwards."""
+    """Set the model's mode, and restore each submodule's mode afterwards."""
     with own_turn():
         # Frozen TorchScript has no mode.
         modes = [(one, one.training) for one in model.modules() if hasattr(one, "training")]
