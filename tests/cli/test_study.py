@@ -64,7 +64,7 @@ def test_only_what_is_missing_is_done():
         [0.375, 0.75], 0.01
     )
     assert all(Path("results", name).exists() for name in ("accuracy.pdf", "report.html"))
-    done = study(STUDY.replace("[vary]", "[vary]\nalpha = [0.001, 0.01]\nmethod = ['augment']"))
+    study(STUDY.replace("[vary]", "[vary]\nalpha = [0.001, 0.01]\nmethod = ['augment']"))
     assert made("checkpoints") == checkpoints and made("runs").items() > runs.items()
     assert "alpha=0.01" in Path("results/table.tex").read_text()
     study(STUDY.replace("lr = 0.5", "lr = 0.4").replace(', "gaussian:sigma=0.5"', ""))
