@@ -20,6 +20,9 @@ from rsframe.numerics.validation import require
 
 ClassMap: TypeAlias = Mapping[Any, Any] | PathLike
 
+IGNORE = -1
+"""The number that a class map gives a value of a mask which does not count, as in `0=ignore`."""
+_IGNORED_BY_CUSTOM = "255"
 _HEADINGS = re.compile(r"((class|label|category)(e?s)?[ _]?)?(names?)?|categories", re.I)
 
 
@@ -30,21 +33,32 @@ class Numbering(NamedTuple):
         numbers: the class number of each of the data's names.
         classes: how many classes the model must have, by the highest number in the map.
         exactly: whether the model must have no more, since the map lists every class.
+        by_order: whether the names were only counted, as by `natural`, and not given numbers.
     """
 
     numbers: Mapping[str, int]
     classes: int = 0
     exactly: bool = False
+    by_order: bool = False
 
 
 def class_numbers(given: ClassMap, names: Sequence[str]) -> Numbering:
-    """Read a `--class-map`. All ways to read it that cover every name must agree."""
+    """Read a `--class-map`. All ways to read it that cover every name must agree.
+
+    The map may leave out 255, which masks then ignore. Other tasks refuse that label on reading it.
+    """
     readings = list(_readings(given, names))
     fitting = [one for one in readings if len(one.numbers) == len(names)]
     if not fitting:
+        fitting = [one for one in readings if {*names} - {*one.numbers} == {_IGNORED_BY_CUSTOM}]
+    if not fitting:
         found = max((one.numbers for one in readings), key=len, default={})
         lacking = [name for name in names if name not in found]
-        raise ValueError(f"the class map gives no single class for {lacking[:10]}")
+        hint = ". If those are the soft edges of a mask of 0 and 255, apply a threshold first"
+        raise ValueError(
+            f"the class map gives no single class for {lacking[:10]}"
+            + (hint if found.keys() == {"0", _IGNORED_BY_CUSTOM} else "")
+        )
     if any(one.numbers != fitting[0].numbers for one in fitting):
         raise ValueError(
             f"the class map {given} can be read in two ways, since it is unclear which numbers are "
@@ -59,7 +73,7 @@ def _readings(given: ClassMap, names: Sequence[str]) -> Iterable[Numbering]:
     text = str(given)
     if text in ("sorted", "natural"):
         ordered = sorted(names, key=_natural if text == "natural" else None)
-        return [Numbering({name: k for k, name in enumerate(ordered)})]
+        return [Numbering({name: k for k, name in enumerate(ordered)}, by_order=True)]
     if text == "numbers":
         return [Numbering({name: int(name) for name in names if name.isdecimal()})]
     if "=" in text and not os.path.isfile(text):
@@ -132,9 +146,10 @@ def _of_pairs(pairs: Sequence[tuple[Any, list[Any]]], names: Sequence[str]) -> I
 
 
 def _number(value: Any) -> int | None:
-    """A class number, also written "281" or 281.0."""
-    number = as_number(re.sub(r",00?$", "", spelt(value).strip(" \"'")))
-    return int(number) if number >= 0 and number.is_integer() else None
+    """A class number, also written "281" or 281.0; or `IGNORE`."""
+    text = spelt(value).strip(" \"'")
+    number = float(IGNORE) if text == "ignore" else as_number(re.sub(r",00?$", "", text))
+    return int(number) if number >= IGNORE and number.is_integer() else None
 
 
 def matching(names: Sequence[str], labels: Mapping[int, Any]) -> dict[str, int]:
@@ -158,6 +173,7 @@ def names_by_number(numbers: Mapping[str, int]) -> dict[int, str]:
     names = dict[int, str]()
     for name, number in numbers.items():
         names[number] = f"{names[number]}, {name}" if number in names else name
+    names.pop(IGNORE, None)
     return names
 
 

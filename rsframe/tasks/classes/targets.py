@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.data.class_maps import Numbering
+from rsframe.data.class_maps import IGNORE, Numbering
 from rsframe.data.dataset import Data
 from rsframe.data.layout import trial_query
 from rsframe.models.classifier import BaseClassifier
@@ -39,6 +39,8 @@ class ClassTargets(ClassNumbers):
         """Numbers, names and class maps all suit."""
 
     def require_targets(self, data: Data, classes: int | None) -> None:
+        if data.numbering and IGNORE in data.numbering.numbers.values():
+            raise ValueError("a class map can ignore only the pixels of masks, not whole inputs")
         if data.all_labels is None:
             require_some_within(data, classes)
             return
