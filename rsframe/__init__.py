@@ -31,6 +31,7 @@ from rsframe.evidence.measurement import Measurement
 from rsframe.loading.certifiers import certifier_for
 from rsframe.loading.data import load_data
 from rsframe.loading.threats import load_threat
+from rsframe.models.choosing import OneOutput
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
 from rsframe.models.layouts import ChannelsLast
 from rsframe.models.task import Task
@@ -119,6 +120,7 @@ __all__ = [
     "Normalized",
     "Objective",
     "Observation",
+    "OneOutput",
     "PixelHits",
     "PixelVotes",
     "Prediction",

@@ -11,6 +11,7 @@ from rsframe.data.dataset import Data
 from rsframe.data.matching import by_name
 from rsframe.data.recorded import as_in_run, as_recorded
 from rsframe.files import PathLike
+from rsframe.models.choosing import with_output
 from rsframe.models.classifier import BaseClassifier, looks_channels_last
 from rsframe.models.spelling import spelt_as
 from rsframe.models.wrappers import Denoised, Labelled, Normalized
@@ -47,8 +48,10 @@ def parts_from_run(run: Run, h: BaseClassifier, classes: Iterable[type] = ()) ->
 
 
 def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:
-    """The model with the run's normalisation and labels, where it has none of its own."""
+    """The model with the run's output, normalisation and labels, where it has none of its own."""
     settings, labels = header.get("classifier", {}), header.get("labels")
+    if "output" not in h.settings():
+        h = with_output(h, settings.get("output"))
     if settings.get("normalize") and not h.settings().get("normalize"):
         h = _normalized(h, settings["normalize"])
     names = header.get("data", {}).get("classes", {})

@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from array_api_compat import array_namespace
 from torch.export.passes import move_to_device_pass
+from torch.utils._pytree import tree_map
 
 from rsframe.errors import needing_install
 from rsframe.models.classifier import BaseClassifier, Stochastic, as_stochastic, shape_error
 from rsframe.models.labels import are_class_numbers
 from rsframe.models.task import DEFAULT_TASK, Task, as_task
-from rsframe.models.task.outputs import unwrapped
 from rsframe.models.torch.onnx_engine import runtime_for, silenced_logging
 from rsframe.models.wrappers import Labelled
 from rsframe.numerics.arrays import Array, on_host
@@ -26,16 +26,21 @@ from rsframe.numerics.validation import require
 _USUAL_OUTPUTS = ("logits", "label", "output_label", "probabilities", "probs", "scores")
 
 
-def _in_pieces(model: Callable[[Array], Any], batch: Array, least: int, most: int) -> Array:
+def _in_pieces(model: Callable[[Array], Any], batch: Array, least: int, most: int) -> Any:
     """Run a model exported for batches of `least` to `most` inputs, padding with copies."""
     xp, outputs = array_namespace(batch), []
     for start in range(0, len(batch), most):
         piece = batch[start : start + most]
         missing = max(0, least - len(piece))
-        padded = xp.concat([piece, *[piece[:1]] * missing]) if missing else piece
-        output = unwrapped(model(padded))
-        outputs.append(output[: len(output) - missing])
-    return xp.concat(outputs)
+        outputs.append(model(xp.concat([piece, *[piece[:1]] * missing]) if missing else piece))
+
+    def joined(*parts: Any) -> Any:
+        """One of the model's outputs, from all pieces. Only the last piece has padding."""
+        if not getattr(parts[0], "ndim", 0):
+            return parts[0]
+        return xp.concat([*parts[:-1], parts[-1][: len(parts[-1]) - missing]])
+
+    return tree_map(joined, *outputs)
 
 
 def _read(source: str) -> bytes:

@@ -23,6 +23,7 @@ from rsframe.loading.modules import device_named, joined, move, torch_parts
 from rsframe.loading.notes import note_training, notes_in
 from rsframe.loading.unpickling import is_torchscript, read_checkpoint
 from rsframe.loading.weights import load_weights
+from rsframe.models.choosing import OneOutput, with_output
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
 from rsframe.models.task import DEFAULT_TASK
 from rsframe.models.torch.classifier import TorchClassifier
@@ -51,6 +52,7 @@ def load_model(
     denoiser_weights_key: str | None = None,
     classes: Iterable[Any] | None = None,
     task: str | None = None,
+    output: str | int | None = None,
     seed: int = 0,
     **options: Any,
 ) -> BaseClassifier:
@@ -75,6 +77,8 @@ def load_model(
         denoiser_weights_key: which set of weights in that file to take.
         classes: the model's labels in the order of their class numbers; see `Labelled`.
         task: such as `"regression"`, unless the model or its checkpoint names the task itself.
+        output: the name or place of the output that counts, if there are several. It may also
+            stand in `source`, as in `file.py:Net:output=1`; see `OneOutput`.
         seed: for the weights that the model starts with.
         options: those of `TorchClassifier`.
     """
@@ -87,7 +91,7 @@ def load_model(
     if noise and task and notes.get("task", task) != task:
         raise ValueError(f"the weights in {file} were trained for {notes['task']}, not {task}")
     own = options | ({"task": task} if (task := task or notes.get("task")) else {})
-    h = _made(str(source), device, seed, own, "--weights" if weights is None else None)
+    h = _made(str(source), device, seed, own, "--weights" if weights is None else None, output)
     if normalize is None and not h.settings().get("normalize"):
         normalize = notes.get("normalize")
     if normalize is not None:
@@ -161,14 +165,25 @@ def _load_into(
 
 
 def _made(
-    source: str, device: str, seed: int, options: dict[str, Any], missing: str | None
+    source: str,
+    device: str,
+    seed: int,
+    options: dict[str, Any],
+    missing: str | None,
+    output: str | int | None = None,
 ) -> BaseClassifier:
     """The classifier that `source` names. `missing` is the flag for its weights, if left out."""
     draws, finished = RandomDraws(), False
+    path, _, named = source.partition(":output=")
+    if path.lower().endswith(".onnx") and output is not None and not named:
+        source, output = f"{path}:output={output}", None
+    elif named and (path.lower().endswith(".pt2") or is_torchscript(Path(path))):
+        source, output = path, _one_choice(output, named)
     with seeded(torch.device("cpu"), seed):
         model = _from_file(source, device)
         if model is None:
-            model, finished = built(partial(_from_code, source), draws if missing else None)
+            model, finished, named = built(partial(_from_code, source), draws if missing else None)
+            output = _one_choice(output, named)
     h = _classifier(model, options)
     for module in _modules(h):
         if missing and (ends := draws.left_in(module)):
@@ -179,7 +194,13 @@ def _made(
             h = copy.deepcopy(h)
     for module in _modules(h):
         origin_of(module).update({"loaded": True} | ({} if missing else {"random": False}))
-    return h
+    return with_output(h, output)
+
+
+def _one_choice(given: str | int | None, in_source: str | int | None) -> str | int | None:
+    if given is not None and in_source is not None:
+        raise ValueError(f"the output is chosen twice, as {given!r} and as {in_source!r}")
+    return in_source if given is None else given
 
 
 def _modules(h: BaseClassifier) -> list[torch.nn.Module]:
@@ -197,8 +218,8 @@ def _from_file(source: str, device: str) -> Any:
     return load_scripted(source, device) if is_torchscript(Path(source)) else None
 
 
-def _from_code(source: str) -> tuple[Any, bool]:
-    """The model, and whether the code holds it as a finished object."""
+def _from_code(source: str) -> tuple[Any, bool, Any]:
+    """The model, whether the code holds it as a finished object, and any chosen output."""
     if ":" not in source and source not in registry().entries["boundaries"]:
         raise ValueError(
             f"the model must be written file.py:name or module:name, or be TorchScript or one of "
@@ -206,16 +227,19 @@ def _from_code(source: str) -> tuple[Any, bool]:
         )
     found, options = resolve(source, "boundaries")
     if inspect.isclass(found) or inspect.isroutine(found):
-        return construct(found, options, source), False
+        own = "output" in inspect.signature(found).parameters
+        output = None if own else options.pop("output", None)
+        return construct(found, options, source), False, output
+    output = options.pop("output", None)
     if options:
         raise ValueError(f"{source} names a finished model, which takes no options")
-    return found, True
+    return found, True, output
 
 
 def _classifier(model: Any, options: dict[str, Any]) -> BaseClassifier:
     if isinstance(model, torch.nn.Module):
         return TorchClassifier(model, **options)
-    if isinstance(model, Normalized | Labelled):
+    if isinstance(model, Normalized | Labelled | OneOutput):
         return attrs.evolve(model, h=_classifier(model.h, options))
     if isinstance(model, Denoised):
         shared = {key: value for key, value in options.items() if key != "task"}

@@ -71,6 +71,7 @@ class ModelChecks:
                 break
             except Exception as error:
                 self._halve(error, self.batch)
+        h.task.require_form(self.form, tuple(trial.shape[1:]), self.classes)
         self._shape = shape
 
     def _check(self, h: BaseClassifier, check: BatchCheck) -> None:

@@ -76,6 +76,11 @@ class Outputs(ABC):
     def require_input(self, shape: tuple[int, ...]) -> None:  # noqa: B027
         """Refuse an input whose output would pass a limit, before the model is asked about it."""
 
+    def require_form(  # noqa: B027
+        self, form: tuple[int, ...], query: tuple[int, ...], classes: int | None
+    ) -> None:
+        """Refuse the shape `form` of one checked output, if it does not suit that of its query."""
+
     def require_meaningful(self, summaries: NDArray[Any]) -> None:  # noqa: B027
         """Refuse the summaries of trial outputs, if they have a valid form and yet mean nothing."""
 
@@ -99,19 +104,48 @@ class Outputs(ABC):
 
 
 def unwrapped(output: Any) -> Any:
-    """The array inside a tuple, a mapping with `logits`, or an object with `.logits`."""
+    """The array inside a tuple, a mapping with `logits`, or an object with `.logits`.
+
+    Of a tuple that is the first array. It is refused if a later one could be meant as well.
+    """
     if hasattr(output, "logits"):
         return output.logits
     if isinstance(output, Mapping):
-        if (
-            "out" in output and "logits" not in output
-        ):  # As torchvision's segmentation models have it.
-            return output["out"]
-        require("logits" in output, "the model's output", "have the key 'logits'", list(output))
-        return output["logits"]
-    if isinstance(output, list) and output and is_torch_array(output[0]) and output[0].ndim == 2:
-        return output[0]
-    return unwrapped(output[0]) if isinstance(output, tuple) and output else output
+        for key in "logits", "out":  # The latter is what torchvision's segmentation models have.
+            if key in output:
+                return output[key]
+        raise _several(list(output))
+    listed = isinstance(output, list) and output and is_torch_array(output[0])
+    if not ((listed and output[0].ndim in (2, 4, 5)) or (isinstance(output, tuple) and output)):
+        return output
+    members = [one for one in output if getattr(one, "ndim", 1)] or output  # A loss has no axes.
+    first = unwrapped(members[0])
+    if hasattr(first, "shape") and any(_rivals(first, one) for one in members[1:]):
+        raise _several(list(getattr(output, "_fields", range(len(output)))))
+    return first
+
+
+def _rivals(first: Array, other: Any) -> bool:
+    """Whether `other` is or holds an array that differs from `first` and could replace it."""
+    if isinstance(other, tuple | list | Mapping):
+        inner = other.values() if isinstance(other, Mapping) else other
+        return any(_rivals(first, one) for one in inner)
+    if other is first or not getattr(other, "ndim", 0) or other.shape[:1] != first.shape[:1]:
+        return False
+    if other.shape != first.shape:
+        one_number_each = math.prod(other.shape[1:]) == math.prod(first.shape[1:]) == 1
+        return bool(other.ndim == first.ndim or one_number_each)
+    if is_torch_array(first) != is_torch_array(other):
+        return True
+    return not ((first == other) | ((first != first) & (other != other))).all()
+
+
+def _several(names: list[Any]) -> ValueError:
+    return ValueError(
+        f"the model has the outputs {names}, and it is unclear which one counts. Choose it with "
+        f"the option output, as in --model file.py:Net:output={[0, *names][-1]}; in a script, "
+        "with rs.OneOutput(h, output=…)"
+    )
 
 
 def holds_floats(output: Array) -> bool:

@@ -62,7 +62,7 @@ class Targets(ABC):  # noqa: B024
     def require_same_classes(  # noqa: B027
         self, data: Any, h: Any, noise: Any, classes: int | None
     ) -> None:
-        """Before a run: refuse data whose classes do not seem to be those of the trained model."""
+        """Before a run: refuse data whose classes or units seem not to be the trained model's."""
 
     def strata(self, values: NDArray[Any]) -> NDArray[Any] | None:
         """A group, counted from 0, for the first number of each target. By default, its quartile.

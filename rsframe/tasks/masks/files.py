@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from PIL import Image
 from rsframe.data.images import UNREADABLE, Images, Listing
 from rsframe.models.spelling import composed
 from rsframe.numerics.validation import require
+from rsframe.tasks.masks.palettes import palette_conflict
 
 
 class Masks:
@@ -29,22 +31,53 @@ class Masks:
         self._images, self._files = images, []
         for file in images.files:
             found = exact[stem := composed(os.path.splitext(file)[0])] or longer[stem]
-            require(len(found) == 1, str(root), f"hold one mask for the image {file}", found)
+            if len(found) != 1:
+                raise ValueError(
+                    f"{root} must hold one mask for the image {file}: a file named {stem}.png, or "
+                    f"with one more word as in {stem}_mask.png, in any image format. "
+                    + (f"It has {found}" if found else f"Its names are like {listing.files[0]}")
+                    + "; rename the files, or link to them under such names"
+                )
             self._files.append(listing.root / found[0])
+
+    @cached_property
+    def _palette_conflict(self) -> str | None:
+        return palette_conflict(self._files)
 
     def __getitem__(self, index: int) -> NDArray[Any]:
         try:
             with Image.open(self._files[index]) as image:
                 if image.format == "JPEG":
                     raise ValueError("JPEG changes the class numbers; save masks as PNG")
+                if (pages := getattr(image, "n_frames", 1)) > 1:
+                    raise ValueError(
+                        f"it has {pages} pages; save each as a file, or volumes in a .npz"
+                    )
+                if image.mode in ("P", "PA") and self._palette_conflict:
+                    raise ValueError(
+                        f"the masks' palettes differ: {self._palette_conflict}. Save all with one "
+                        "palette, or as grey images of class numbers"
+                    )
                 size = self._images.size(index)
                 require(image.size == size, "its size", f"be its image's, {size}", image.size)
                 # The pixels of an image with a palette are its class numbers.
                 mask = np.atleast_3d(
                     np.asarray(self._images.fitted(image, Image.Resampling.NEAREST))
                 )
-                if np.any(mask[..., :3] != mask[..., :1]) and image.mode != "LA":
+                if image.mode in ("LA", "PA", "RGBA"):
+                    _require_idle_alpha(mask[..., 0], mask[..., -1])
+                    mask = mask[..., :-1]
+                if np.any(mask[..., :3] != mask[..., :1]):
                     raise ValueError("it is in colour; save each pixel's class number instead")
         except UNREADABLE as error:
             raise ValueError(f"cannot use the mask {self._files[index]}: {error}") from error
         return mask[..., 0]
+
+
+def _require_idle_alpha(values: NDArray[Any], alpha: NDArray[Any]) -> None:
+    """Refuse an alpha channel that tells pixels of one value apart, since it is not read."""
+    if len(np.unique(256 * values.astype(int) + alpha)) > len(np.unique(values)):
+        raise ValueError(
+            "its alpha channel (transparency) holds a shape of its own; save the mask as a grey "
+            "image of class numbers"
+        )

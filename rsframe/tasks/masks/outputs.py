@@ -5,6 +5,7 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
+from rsframe.models.classifier import looks_channels_last
 from rsframe.models.task.outputs import (
     NAN,
     OUT_OF_RANGE,
@@ -60,6 +61,17 @@ class MaskOutputs(Outputs):
         # The shortest of three or more axes may hold the channels, be it first or last.
         require_mask_size(tuple(sorted(shape)[1:]) if len(shape) > 2 else shape)
 
+    def require_form(
+        self, form: tuple[int, ...], query: tuple[int, ...], classes: int | None
+    ) -> None:
+        sides = query[:2] if looks_channels_last(query) else query[1 - len(form) :]
+        if classes and _in_proportion(form[:-1], sides) and not _in_proportion(form[1:], sides):
+            raise ValueError(
+                f"the model's scores of shape {form} for an input of shape {query} have the "
+                "classes last. Return (batch, classes, height, width), or give --channels-last if "
+                "the model also takes its images with the channels last"
+            )
+
     def reduced(self, output: Array) -> Array:
         """Masks, with a code from `faults` at any pixel that has no class."""
         return top_classes(output) if holds_floats(output) else labels_in_range(output)
@@ -83,6 +95,14 @@ class MaskOutputs(Outputs):
         # Shares of the pixels, beside a 1 that makes room for a tie at a few of them.
         kinds = [flat == flat, *(xp.astype(flat, xp.int64) % 4 == k for k in range(4))]
         return xp.stack([xp.mean(xp.astype(one, xp.float32), axis=1) for one in kinds], axis=1)
+
+
+def _in_proportion(mask: tuple[int, ...], image: tuple[int, ...]) -> bool:
+    """Whether a mask has the image's sides, all divided by one whole number and then rounded."""
+    factor = max(1, round(image[0] / mask[0]))
+    return len(mask) == len(image) and all(
+        abs(side / factor - own) < 1 for own, side in zip(mask, image, strict=True)
+    )
 
 
 def require_mask_size(shape: tuple[int, ...]) -> None:

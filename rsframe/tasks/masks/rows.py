@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from rsframe.models.task.rows import Rows
 from rsframe.numerics.packing import packed, unpacked
-from rsframe.numerics.validation import require
 from rsframe.tasks.masks.certificate import MaskCertificate
 from rsframe.tasks.masks.outputs import require_mask_size
 from rsframe.tasks.masks.targets import IGNORED
@@ -28,8 +27,12 @@ class MaskRows(Rows):
     def correct_radius(self, certificate: MaskCertificate, target: Any) -> float | None:
         """The least radius among the pixels that count, if all of those are right."""
         mask, counted = certificate.mask, target != IGNORED
-        rule = f"have the shape {mask.shape}"
-        require(target.shape == mask.shape, "the true mask", rule, target.shape)
+        if mask.shape != target.shape:
+            raise ValueError(
+                f"the model's output gives a mask of shape {mask.shape}, and the true mask has "
+                f"{target.shape}. If the model's scores are smaller than the image, scale them up "
+                "in the model, as with torch.nn.functional.interpolate"
+            )
         right = counted.any() and np.array_equal(mask[counted], target[counted])
         return float(certificate.radii[counted].min()) if right else None
 
