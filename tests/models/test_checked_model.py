@@ -1,5 +1,6 @@
 """When a model is checked, and what becomes of a random one."""
 
+import functools
 import random
 import threading
 
@@ -197,11 +198,28 @@ def test_a_fault_that_ends_the_device_is_never_swallowed():
         SMALL.certify(rs.FunctionClassifier(classify), np.zeros(2), seed=0)
 
 
-def test_a_compiled_model_meets_one_shape(monkeypatch):
-    shapes, model = set(), linear()
-    monkeypatch.setattr(torch, "compile", lambda m, **_: lambda b: (shapes.add(b.shape), m(b))[1])
-    found = [
-        SMALL.certify(rs.TorchClassifier(model, compile=compiled, batch=64), np.zeros(3), seed=0)
-        for compiled in (True, False)
-    ]
-    assert found[0] == found[1] and shapes == {(64, 3)}
+class FixedSize(torch.nn.Module):
+    def forward(self, batch):
+        return torch.cat([2 * part for part in batch.split(256)]) * len(range(len(batch)))
+
+
+@pytest.mark.parametrize("model, most_graphs", [(linear(), 2), (FixedSize(), 10)])
+def test_a_compiled_model_runs_few_spare_rows_and_always_in_a_graph(
+    monkeypatch, model, most_graphs
+):
+    graphs, ran = [], []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return lambda *given: (ran.append(len((found := graph(*given))[0])), found)[1]
+
+    monkeypatch.setattr(torch, "compile", functools.partial(torch.compile, backend=backend))
+    h = rs.TorchClassifier(model, compile=True, batch=4096)
+    asked = [100, 1, 2, 3, 7, 9, 20, 33, 129, 500, 101]
+    with h.session(0):
+        h.batch_size(torch.zeros(2, 3))
+        for rows in asked:
+            batch = torch.randn(rows, 3)
+            assert torch.equal(h.classify(batch).argmax(1), model(batch).argmax(1))
+    assert all(rows <= run < 2 * rows for rows, run in zip(asked, ran, strict=True))
+    assert len(graphs) <= most_graphs

@@ -176,20 +176,25 @@ class TorchClassifier(BaseClassifier):
         return unwrapped(output).cpu() if batch.device.type == "mps" else output
 
     def _through_graph(self, batch: torch.Tensor) -> Any:
-        """A short batch is filled up with copies, since each new size would compile a new graph."""
+        """Run the compiled model, on fewer than twice the rows that were asked for.
+
+        The batch axis is left free, so most models need one graph for all sizes above 1. A model
+        whose code fixes the size needs a graph for each, so a batch is filled up with copies to a
+        power of two.
+        """
         plan = self._plans.get((batch.device, *batch.shape[1:]))
         if plan is None:  # No votes are counted before there is a plan.
             return self.model(batch)
         if not self._compiled:
             self._compiled.append(torch.compile(self.model, dynamic=False))
-        rows = torch.arange(max(plan.batch, len(batch)), device=batch.device) % len(batch)
-        try:
-            output = self._compiled[0](batch[rows].contiguous(memory_format=plan.layout))
-        except RuntimeError as error:
-            if ran_out(error):  # The caller will come back with half as many.
-                plan.batch = max(1, plan.batch // 2)
-            raise
-        return unwrapped(output)[: len(batch)]
+        size = min(1 << (len(batch) - 1).bit_length(), max(plan.batch, len(batch)))
+        rows = torch.arange(size, device=batch.device) % len(batch)
+        filled = batch[rows].contiguous(memory_format=plan.layout)
+        dynamo: Any = torch._dynamo
+        dynamo.maybe_mark_dynamic(filled, 0)
+        # By default torch stops compiling after eight graphs, and runs the plain model instead.
+        with dynamo.config.patch(cache_size_limit=dynamo.config.accumulated_cache_size_limit):
+            return unwrapped(self._compiled[0](filled))[: len(batch)]
 
     def batch_size(self, example: Array) -> int:
         key = (self.placement()[0], *example.shape[1:])
