@@ -65,6 +65,7 @@ _OUT_OF_MEMORY = (
     "bad_alloc",
     "invalid buffer size",  # Apple's GPU
     "_alloc_failed",  # cuBLAS, cuFFT and cuDNN 8
+    "cublas_status_not_initialized",  # cuBLAS, if it finds no room for its handle
     "_allocation_failed",  # cuDNN 9
     # torch passes over each way to convolve that finds no room, and then says that there is none.
     "unable to find an engine",
@@ -72,13 +73,23 @@ _OUT_OF_MEMORY = (
     "failed to allocate memory",  # ONNX Runtime
     "is smaller than requested bytes",
 )
-# After one of these, every further call on that device fails too.
+# After one of these, every further call on that device fails too. They are CUDA's own words.
 _DEVICE_LOST = (
-    "device-side assert",
+    # In full, since torch ends harmless errors too with advice on "device-side assertions".
+    "device-side assert triggered",
     "illegal memory access",
     "illegal instruction",
     "misaligned address",
     "unspecified launch failure",
+    "launch timed out",
+    "hardware stack error",
+    "invalid program counter",
+    "global/shared address space",
+    "uncorrectable ecc error",
+    "uncorrectable nvlink error",
+    "invalid access of peer gpu memory",
+    "tensor memory not completely freed",
+    "mps client has been terminated",
 )
 
 
@@ -106,6 +117,6 @@ def name_input(error: Exception, name: str) -> None:
         error.add_note(f"This arose at {name}.")
     if ended_device(error):
         error.add_note(
-            "After this the GPU fails at every input, so the run has stopped. An index may be out "
-            "of range, such as a token id; --device cpu shows which."
+            "After this the GPU fails at every input, so the run has stopped. Unless the card is "
+            "faulty, an index may be out of range, such as a token id; --device cpu shows which."
         )

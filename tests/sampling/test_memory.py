@@ -7,6 +7,7 @@ import torch
 
 import rsframe as rs
 from helpers import below, linear
+from rsframe.errors import ends_run
 from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.torch import batch_size as torch_batches
 from rsframe.sampling.placed import LabelsAt, Offsets
@@ -14,9 +15,12 @@ from rsframe.sampling.sampler import Sampler
 from rsframe_gaussian import Gaussian
 
 NOISE, X = Gaussian(0.5), np.zeros(3, np.float32)
+ADVICE = "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions.\n"
 ERRORS = [
     torch.OutOfMemoryError("CUDA out of memory"),
     MemoryError(),
+    RuntimeError("CUDA error: out of memory" + ADVICE),
+    RuntimeError("CUDA error: CUBLAS_STATUS_NOT_INITIALIZED when calling `cublasCreate(handle)`"),
     RuntimeError("MPS backend out of memory (MPS allocated: 9.05 GB)"),
     RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
     RuntimeError("GET was unable to find an engine to execute this computation"),
@@ -46,6 +50,21 @@ def test_a_model_that_runs_out_keeps_its_votes_and_fails_only_on_the_way_down(er
     for seed in (0, 1):
         assert nc.certify(h, X, seed=seed) == nc.certify(roomy, X, seed=seed)
     assert 0 < cramped.failures <= 6
+
+
+@pytest.mark.parametrize(
+    "cause, ends",
+    [
+        ("out of memory", False),
+        ("invalid configuration argument", False),
+        ("device-side assert triggered", True),
+        ("the launch timed out and was terminated", True),
+        ("uncorrectable ECC error encountered", True),
+        ("operation not supported on global/shared address space", True),
+    ],
+)
+def test_only_an_error_that_outlasts_its_input_ends_a_run(cause, ends):
+    assert ends_run(RuntimeError(f"CUDA error: {cause}{ADVICE}")) == ends
 
 
 def test_a_transform_that_runs_out_gets_smaller_steps():
