@@ -86,8 +86,17 @@ def locked(path: Path) -> Iterator[None]:
     if real.exists() and not real.is_file():
         raise ValueError(f"out must be a plain file, but {path} is a folder or a device")
     real.parent.mkdir(parents=True, exist_ok=True)
+    descriptors: list[int] = []
+
+    def keep(descriptor: int) -> None:
+        # Another writer may have deleted the lock file after this process opened it. On NFS such
+        # a file lives on under another name, so only that writer's mark shows it to be deleted.
+        if os.fstat(descriptor).st_size:
+            raise filelock.Timeout(f".{real.name}.lock")
+        descriptors.append(descriptor)
+
     try:
-        lock = _acquired(real)
+        lock = _acquired(real, keep)
     except filelock.Timeout as error:
         stale = (
             f". If none is, on any machine, a killed job left the lock: delete {error.lock_file}"
@@ -99,17 +108,22 @@ def locked(path: Path) -> Iterator[None]:
     try:
         yield
     finally:
-        # filelock gives up a lock whose file is gone, so this is safe before the release.
+        # The mark is a size above 0. It is set only once the name is gone, so that a killed job
+        # leaves no marked file, and before the release, so that the next to lock the file sees it.
         with suppress(OSError):
             real.with_name(f".{real.name}.lock").unlink()
+            for descriptor in descriptors:
+                os.ftruncate(descriptor, 1)
         lock.release()
 
 
-def _acquired(real: Path) -> filelock.BaseFileLock:
+def _acquired(real: Path, on_flock: Callable[[int], None]) -> filelock.BaseFileLock:
     """filelock's own fallback would serve only one of the file systems that lack `flock`."""
     lock: filelock.BaseFileLock
     try:
-        lock = filelock.FileLock(real.with_name(f".{real.name}.lock"), fallback_to_soft=False)
+        lock = filelock.FileLock(
+            real.with_name(f".{real.name}.lock"), fallback_to_soft=False, on_acquired=on_flock
+        )
         lock.acquire(timeout=0)
     except OSError as error:
         if error.errno not in _NO_FLOCK:

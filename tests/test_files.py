@@ -1,9 +1,12 @@
 """The one way to write a file."""
 
 import errno
+import fcntl
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from matplotlib.figure import Figure
@@ -89,6 +92,27 @@ def test_without_flock_there_is_still_one_writer(path, monkeypatch, code):
         write(path)
     write(path)
     assert path.read_bytes() == b"note 2" and os.listdir(path.parent) == ["n.txt"]
+
+
+def test_a_lock_file_that_nfs_keeps_after_its_deletion_lets_no_second_writer_in(path, monkeypatch):
+    real_flock, first, third = fcntl.flock, ExitStack(), ExitStack()
+
+    def flock(descriptor, operation):
+        """The second writer has opened the lock file. The first leaves, and a third comes."""
+        monkeypatch.setattr(fcntl, "flock", real_flock)
+        with monkeypatch.context() as nfs:  # NFS only renames a file that is still open.
+            nfs.setattr(Path, "unlink", lambda file: file.rename(file.with_name(".nfs0001")))
+            first.close()
+        third.enter_context(claimed(path, NOTE))
+        real_flock(descriptor, operation)
+
+    first.enter_context(claimed(path, NOTE))
+    monkeypatch.setattr(fcntl, "flock", flock)
+    with third, pytest.raises(BlockingIOError):
+        write(path)
+    assert path.read_bytes() == b"note 1"
+    write(path)
+    assert sorted(os.listdir(path.parent)) == [".nfs0001", "n.txt"]
 
 
 def assert_kept(path):
