@@ -125,3 +125,12 @@ def _with_arithmetic(old: Record, new: Record) -> Record:
     inner = [key for key in old if isinstance(old[key], dict) and isinstance(new.get(key), dict)]
     lacking = {"arithmetic": new["arithmetic"]} if "arithmetic" in new else {}
     return lacking | old | {key: _with_arithmetic(old[key], new[key]) for key in inner}
+
+
+def without_tf32(settings: Record) -> Record:
+    """A model's stored settings, less the TF32 that used to be recorded for cards without it."""
+    return {
+        key: without_tf32(value) if isinstance(value, dict) else value
+        for key, value in settings.items()
+        if value != "tf32"
+    }

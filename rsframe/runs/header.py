@@ -14,7 +14,7 @@ from rsframe.loading.notes import unfinished
 from rsframe.models.digest import tensor_digest
 from rsframe.numerics.validation import require
 from rsframe.runfile.layout import Record
-from rsframe.runfile.upgrade import filled_in
+from rsframe.runfile.upgrade import filled_in, without_tf32
 from rsframe.runs.job import Executor, Job
 from rsframe.runs.same_model import box_around, fingerprint_of, model_difference, trial_of
 from rsframe.runs.settings import card, certifier_header, machine, setting_differences
@@ -96,6 +96,8 @@ def _differences(job: Job, old: Record, x: NDArray[Any]) -> list[str]:
         key: with_defaults(old.get(key), f"{key}s", classes_in(job.certifier))
         for key in ("noise", "threat", "certifier")
     }
+    if _on_card_without_tf32(job.h.home) and old.get("card") in (None, new.get("card")):
+        old["classifier"] = without_tf32(old["classifier"])
     if found := setting_differences(old, new | {"preprocessing": old["preprocessing"]}):
         return found
     if old["classes"] != new["classes"]:
@@ -103,3 +105,11 @@ def _differences(job: Job, old: Record, x: NDArray[Any]) -> list[str]:
     if old["needs_batch_1"] != new["needs_batch_1"]:
         return ["the model depends on its batch, so all rows need batch 1"]
     return list(filter(None, [model_difference(old, job.h, new["trial"])]))
+
+
+def _on_card_without_tf32(home: str) -> bool:
+    if not home.startswith("torch:cuda"):  # A NumPy model runs without torch.
+        return False
+    from rsframe.models.torch.state import lacks_tf32
+
+    return lacks_tf32(home.removeprefix("torch:"))

@@ -7,6 +7,7 @@ import torch
 import rsframe as rs
 from helpers import below, linear, points
 from rsframe.models.torch.state import arithmetic
+from rsframe.sampling.backends import get_backend
 from rsframe_gaussian import Gaussian
 from rsframe_uniform import UniformBall
 
@@ -57,10 +58,35 @@ def test_a_probe_that_is_rounded_away_is_refused():
         certify(rs.TorchClassifier(linear(9)), 1, 0.5, probes=[UniformBall(radius=1e-7)])
 
 
-def test_tf32_is_noted_for_cuda(monkeypatch):
+TF32 = {"conv": "tf32", "rnn": "tf32"}
+
+
+@pytest.mark.parametrize("capability, noted", [((7, 5), {}), ((8, 0), TF32), ((12, 0), TF32)])
+def test_tf32_is_noted_for_the_cards_that_have_it(monkeypatch, capability, noted):
     monkeypatch.delenv("NVIDIA_TF32_OVERRIDE", raising=False)
-    assert arithmetic(torch.device("cuda")) == {"conv": "tf32", "rnn": "tf32"}
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+    assert arithmetic(torch.device("cuda")) == noted
     assert arithmetic(torch.device("cpu")) == {}
+
+
+def test_a_run_that_names_tf32_resumes_without_it_only_on_a_card_that_has_none(
+    tmp_path, monkeypatch
+):
+    def run(capability, noted, **options):
+        monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability)
+        monkeypatch.setattr("rsframe.models.torch.classifier.arithmetic", lambda _: noted)
+        nc = rs.NC(Gaussian(0.5), probes=(), n=100, backend="torch:cpu")
+        h = rs.TorchClassifier(linear())
+        return rs.run(nc, h, points(), out=tmp_path / "run", progress=False, **options)
+
+    monkeypatch.setattr(
+        "rsframe.sampling.precision.get_backend", lambda _: get_backend("torch:cpu")
+    )
+    monkeypatch.setattr(rs.TorchClassifier, "home", "torch:cuda:0")
+    assert run((7, 5), TF32, max=2).header["classifier"]["arithmetic"] == TF32
+    with pytest.raises(ValueError, match="arithmetic"):
+        run((8, 0), {})
+    assert len(run((7, 5), {}).rows) == len(points())
 
 
 def test_a_run_keeps_to_one_arithmetic(tmp_path):

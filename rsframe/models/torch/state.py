@@ -115,11 +115,16 @@ def arithmetic(device: torch.device) -> dict[str, str]:
         others = "tf32" if cuda and backends.cudnn.allow_tf32 else None
         found = {"matmul": matmul, "conv": others, "rnn": others}
     if cuda:
-        if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0":
+        if os.environ.get("NVIDIA_TF32_OVERRIDE") == "0" or lacks_tf32(device):
             found = {}
         if getattr(backends.cuda.matmul, "allow_fp16_accumulation", False):
             found["accumulate"] = "fp16"
     return {kind: value for kind, value in found.items() if value not in (None, "none", "ieee")}
+
+
+def lacks_tf32(card: torch.device | str) -> bool:
+    """Whether the CUDA card is from before Ampere, so that the switches for TF32 do nothing."""
+    return torch.cuda.get_device_capability(card) < (8, 0)
 
 
 @contextmanager
