@@ -4,6 +4,7 @@ import itertools
 import math
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import attrs
@@ -92,11 +93,17 @@ class CoverNC(SampledCertifier):
         geometry = Geometry(self.threat, point.astype(float), self._half_width)
         costs, label = self._costs(geometry), self.choose_class(ledger)
         search = CoverSearch(geometry, costs, label, self.stop_at)
+        on_gpu = h.home.startswith(("torch:cuda", "torch:mps"))
         for look in itertools.count():
             if not (chosen := search.next_round(self.n0 + self.n - ledger.queries)):
                 break
             nodes, copies = zip(*chosen, strict=True)
-            votes = ledger.votes_around(_anchors(nodes, point), copies, "cells", look=look)
+            more = ledger.queries + sum(copies) < self.n0 + self.n
+            # Leaving the block waits for the thread, so nothing depends on which side is faster.
+            with ThreadPoolExecutor(1) as host:
+                if on_gpu and more:  # An error there recurs if the search comes to that cell.
+                    host.submit(search.measure_ahead)
+                votes = ledger.votes_around(_anchors(nodes, point), copies, "cells", look=look)
             for node, own in zip(nodes, votes, strict=True):
                 search.add(node, own)
         evidence = CoverEvidence(

@@ -1,6 +1,7 @@
 """The cover against distortions whose true radius is known, and its test against exact sums."""
 
 import math
+import threading
 
 import attrs
 import mpmath
@@ -14,6 +15,7 @@ from rsframe.bounds.cover import log_goal, log_wealth, share_needed
 from rsframe.evidence.cover import CoverEvidence, Tally
 from rsframe.numerics import packed, unpacked
 from rsframe.proofs import FALSE, unproved
+from rsframe.sampling.backends import get_backend
 from rsframe_gaussian import FirstOrderNC, Gaussian
 from rsframe_image import Camera
 from rsframe_shapes import Ablation, Laplace
@@ -204,3 +206,24 @@ def test_a_tree_must_fill_its_box(stored, tmp_path):
         "fill the box" in rs.verify(write_lines(tmp_path / "a", [header, row, *rest])).faults[0][1]
     )
     assert unproved(header, row)
+
+
+def test_for_a_gpu_cells_are_measured_during_the_votes_and_the_evidence_is_the_same(monkeypatch):
+    threads = []
+
+    @attrs.frozen
+    class Watched(Lift):
+        def enclose(self, x, low, high):
+            threads.extend([threading.current_thread()] * len(low))
+            return super().enclose(x, low, high)
+
+    nc = rs.CoverNC(NOISE, threat=Watched(2), n=8000, backend="numpy")
+    plain, h = nc.certify(above(20), ORIGIN, seed=0), above(20)
+    assert set(threads) == {threading.current_thread()}
+    enclosed = len(threads)
+    threads.clear()
+    monkeypatch.setattr("rsframe.sampling.precision.get_backend", lambda _: get_backend("numpy"))
+    monkeypatch.setattr(rs.FunctionClassifier, "home", "torch:cuda:0")
+    assert nc.certify(h, ORIGIN, seed=0).evidence == plain.evidence
+    assert threads.count(threading.current_thread()) < 0.7 * enclosed
+    assert len(threads) < 1.5 * enclosed

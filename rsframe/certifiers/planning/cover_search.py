@@ -8,6 +8,7 @@ import heapq
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
 import attrs
 import numpy as np
@@ -25,6 +26,9 @@ _FINEST = 2.0**-18  # A cell that is this narrow for its distance holds a jump, 
 _SURE = 1e-4  # The chance at which a run of bad votes is taken for the truth.
 _PATIENCE = 0.05  # Of what its parts would cost, a cell spends this share on learning its own.
 _ROOM = 1e-6  # On log M, so that a cell which passes here passes on any machine.
+
+# A cell's anchor (`None` if it is too wide to test), its reach, and the axis to halve it along.
+_Measured: TypeAlias = tuple[Floats | None, float, int]
 
 
 @attrs.define(eq=False)
@@ -63,6 +67,8 @@ class CoverSearch:
         # No radius can pass the horizon, so cells beyond it are left alone.
         self._horizon = geometry.half_width if costs.share_needed(costs.floor) < 1 else 0.0
         self.changed_at: tuple[float, ...] | None = None
+        self._most = max(1, min(_MOST_AT_ONCE, _MOST_NUMBERS // geometry.x.size))
+        self._ahead: dict[Box, _Measured] = {}
         self._push(self._root)
 
     def next_round(self, budget: int) -> list[tuple[Node, int]]:
@@ -76,6 +82,29 @@ class CoverSearch:
             else:
                 self._push(node)
         return chosen
+
+    def measure_ahead(self) -> None:
+        """Measure the cells that the next round is likely to need, while this one gets its votes.
+
+        It only keeps the measurements for later, so the search takes the same steps without it.
+        """
+        nearest = heapq.nsmallest(self._most, self._open)
+        boxes = [node.box for *_, node in nearest if node.axis is None]
+        room, ahead = self._most - len(nearest) + len(boxes), dict[Box, _Measured]()
+        while boxes := [box for box in boxes if self._rank(box)[0] < self._horizon]:
+            boxes.sort(key=self._rank)
+            found, boxes = self._measured(boxes[:room]), boxes[room:]
+            ahead |= found
+            for box, (anchor, _, axis) in found.items():
+                if anchor is not None:
+                    room -= 1
+                elif box.halvings[axis] < MOST_HALVINGS:
+                    boxes += box.halves(axis)
+                else:
+                    room = 0
+            if room <= 0:
+                break
+        self._ahead = ahead
 
     def add(self, node: Node, votes: Counts) -> None:
         """Take a cell's new votes, by class, and pass it, halve it or keep it waiting."""
@@ -105,14 +134,15 @@ class CoverSearch:
                 Tally(step_above(node.reach), node.hits, node.misses) if node.votes else None,
             )
 
-    def _push(self, node: Node) -> None:
+    def _rank(self, box: Box) -> tuple[float, int]:
         # Of cells equally near the smallest goes first, so that a hopeless spot is soon found.
-        distance = node.box.distance(self._geometry.half_width)
-        heapq.heappush(self._open, (distance, -sum(node.box.halvings), next(self._order), node))
+        return box.distance(self._geometry.half_width), -sum(box.halvings)
+
+    def _push(self, node: Node) -> None:
+        heapq.heappush(self._open, (*self._rank(node.box), next(self._order), node))
 
     def _nearest_ready(self) -> list[Node]:
         """Take the nearest open cells off the heap, once all of them are narrow enough to test."""
-        most = max(1, min(_MOST_AT_ONCE, _MOST_NUMBERS // self._geometry.x.size))
         ready: list[Node] = []
         while not ready or any(node.anchor is None for node in ready):
             for node in ready:
@@ -121,7 +151,7 @@ class CoverSearch:
                 else:
                     self._push(node)
             ready = []
-            while self._open and self._open[0][0] < self._horizon and len(ready) < most:
+            while self._open and self._open[0][0] < self._horizon and len(ready) < self._most:
                 ready.append(heapq.heappop(self._open)[-1])
             if not ready:
                 break
@@ -129,11 +159,17 @@ class CoverSearch:
         return ready
 
     def _measure(self, nodes: list[Node]) -> None:
-        if nodes:
-            found = self._geometry.measured([node.box for node in nodes], self._costs)
-            for node, anchor, reach, axis in zip(nodes, *found, strict=True):
-                node.reach, node.axis = reach, axis
-                node.anchor = None if self._costs.too_wide(reach) else anchor
+        found = self._measured([node.box for node in nodes])
+        for node in nodes:
+            node.anchor, node.reach, node.axis = found[node.box]
+
+    def _measured(self, boxes: list[Box]) -> dict[Box, _Measured]:
+        found = {box: self._ahead.pop(box) for box in boxes if box in self._ahead}
+        if new := [box for box in boxes if box not in found]:
+            measured = self._geometry.measured(new, self._costs)
+            for box, anchor, reach, axis in zip(new, *measured, strict=True):
+                found[box] = None if self._costs.too_wide(reach) else anchor, reach, axis
+        return found
 
     def _halve(self, node: Node) -> None:
         assert node.axis is not None
