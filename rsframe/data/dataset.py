@@ -1,6 +1,6 @@
 """The data object: inputs and labels, their names, and their preprocessing."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, TypeAlias
@@ -44,6 +44,7 @@ class Data:
         columns: the names of a table's columns, in the order of x.
         files: for a folder, each image's path within the folder.
         exif: for a folder, the user's choice whether to turn images as their EXIF tags say.
+        read_labels: for labels in files, as masks are: gives them for other `items`, resized alike.
         numbering: the model's class number for each label, once that is decided.
         class_names: the name of each class number, as far as the names are known.
         integers: whether the inputs are handed over as integers, as token ids are.
@@ -63,6 +64,7 @@ class Data:
     )
     integers: bool = False
     task: Task = attrs.field(default=DEFAULT_TASK, converter=as_task)
+    read_labels: Callable[[Any], Any] | None = None
 
     def __attrs_post_init__(self) -> None:
         if not len(self):

@@ -1,8 +1,9 @@
 """Images: a folder of them, or one folder of them per class, read lazily."""
 
+import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from rsframe.data.limits import MOST_PIXELS, MOST_SIDE
+from rsframe.data.geometry import Geometry
+from rsframe.files import PathLike
 from rsframe.models.classifier import looks_channels_last
-from rsframe.numerics.validation import require, whole
+from rsframe.numerics.validation import require
 
 UNREADABLE = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", ".webp")
@@ -20,10 +22,33 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm", ".bmp", ".pgm", ".tif", ".tiff", "
 _RARE_SUFFIXES = (".avif", ".heic", ".heif", ".jxl", ".dcm", ".dng", ".cr2", ".nef", ".exr")
 _LITTER = (".", "__MACOSX", "Thumbs.db", "desktop.ini")  # What systems and archivers leave behind.
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
+# In these formats the first frame is the picture: a phone adds a preview, and Photoshop its layers.
+_FIRST_IS_WHOLE = ("MPO", "PSD")
 _EXIF = (
     "it has an EXIF tag by which viewers turn it. Give --exif to turn such images, or --no-exif to "
     "read them as they are stored, as torchvision does"
 )
+
+
+def read_picture(
+    source: PathLike | Image.Image, preprocessing: Mapping[str, Any], exif: bool | None = None
+) -> NDArray[np.uint8]:
+    """One picture as (channels, height, width), with the geometry and channels that a run records.
+
+    With `exif` left at `None`, a picture whose tag asks to turn it is refused.
+    """
+    geometry, channels = Geometry.of(preprocessing), preprocessing.get("channels", 3)
+    with nullcontext(source) if isinstance(source, Image.Image) else Image.open(source) as image:
+        geometry.resized(image.size)  # This refuses a huge image before it is unpacked.
+        _require_eight_bits(image)
+        if getattr(image, "is_animated", False) and image.format not in _FIRST_IS_WHOLE:
+            raise ValueError("it has several pages or frames; save each in a file of its own")
+        image.load()
+        turned = exif is not False and _is_turned(image)
+        if turned and exif is None:
+            raise ValueError(_EXIF)
+        upright = ImageOps.exif_transpose(image) if turned else image
+        return pixels(geometry.applied(_converted(upright, channels)), channels)
 
 
 def pixels(image: Image.Image, channels: int) -> NDArray[np.uint8]:
@@ -129,9 +154,10 @@ class Listing:
 
 
 class Images:
-    """The pixels of a listing's files. `resize` and `crop` are torchvision's.
+    """The pixels of a listing's files, each read by `read_picture`.
 
-    With `exif` left at `None`, an image whose tag asks to turn it is refused.
+    Attributes:
+        settled: whether a run's record has decided the reading, so that a model may not change it.
     """
 
     def __init__(
@@ -142,7 +168,8 @@ class Images:
         channels: int | None,
         exif: bool | None,
     ) -> None:
-        self._resize, self._crop, self._exif = _side("resize", resize), _side("crop", crop), exif
+        self.geometry = Geometry.of({"resize": resize, "crop": crop})
+        self._given, self._exif, self.settled = (self.geometry, channels), exif, False
         require(channels in (None, 1, 3), "channels", "be 1 or 3", channels)
         self._root, self.files, grey = listing.root, listing.files, True
         for file in self.files[:: max(1, len(self.files) // 64)]:
@@ -154,6 +181,20 @@ class Images:
         self._guessed_grey = channels is None and grey
         self.channels = channels or (1 if self._guessed_grey else 3)
 
+    def with_defaults(
+        self, geometry: Geometry, channels: int | None, *, settled: bool = False
+    ) -> "Images":
+        """The same files with this geometry and these channels, where the user chose none."""
+        images, (own_geometry, own_channels) = copy.copy(self), self._given
+        images.geometry = own_geometry if own_geometry.steps() else geometry
+        images.channels = own_channels or channels or self.channels
+        images._guessed_grey, images.settled = self._guessed_grey and not channels, settled
+        return images
+
+    def steps(self) -> dict[str, Any]:
+        """How the files are read, for a run's `preprocessing`."""
+        return self.geometry.steps() | {"channels": self.channels}
+
     def __len__(self) -> int:
         return len(self.files)
 
@@ -163,15 +204,7 @@ class Images:
             with Image.open(file) as image:
                 if self._guessed_grey and not _is_grey(image):
                     raise ValueError("it is in colour among grey ones; choose --channels 1 or 3")
-                self._resized(image.size)  # This refuses a huge image before it is unpacked.
-                _require_eight_bits(image)
-                image.load()
-                if self._exif is not False and _is_turned(image):
-                    if self._exif is None:
-                        raise ValueError(_EXIF)
-                    ImageOps.exif_transpose(image, in_place=True)
-                fitted = self.fitted(_converted(image, self.channels), Image.Resampling.BILINEAR)
-                return pixels(fitted, self.channels)
+                return read_picture(image, self.steps(), self._exif)
         except UNREADABLE as error:
             raise ValueError(f"cannot use the image {file}: {error}") from error
 
@@ -181,22 +214,9 @@ class Images:
             turned = self._exif and _is_turned(image)
             return (ImageOps.exif_transpose(image) if turned else image).size
 
-    def _resized(self, size: tuple[int, int]) -> tuple[int, int]:
-        width, height = (int((self._resize or min(size)) * side / min(size)) for side in size)
-        if width * height > MOST_PIXELS and (self._resize or not self._crop):
-            raise ValueError(
-                f"its {width}×{height} pixels pass the limit of {MOST_PIXELS:,}; see --resize"
-            )
-        return width, height
-
     def fitted(self, image: Image.Image, how: Image.Resampling) -> Image.Image:
-        if self._resize:
-            image = image.resize(self._resized(image.size), how)
-        if not self._crop:
-            return image
-        require(self._crop <= min(image.size), "crop", f"fit its size {image.size}", self._crop)
-        left, top = (round((side - self._crop) / 2) for side in image.size)
-        return image.crop((left, top, left + self._crop, top + self._crop))
+        """A mask with the geometry of the images, resized with the filter `how`."""
+        return self.geometry.applied(image, how)
 
 
 def _require_eight_bits(image: Image.Image) -> None:
@@ -216,12 +236,6 @@ def _is_turned(image: Image.Image) -> bool:
     with suppress(*UNREADABLE):  # A damaged tag does not spoil the pixels.
         return image.getexif().get(ExifTags.Base.Orientation) in range(2, 9)
     return False
-
-
-def _side(name: str, value: int | None) -> int | None:
-    if isinstance(value, int | float):
-        require(value <= MOST_SIDE, name, f"be at most {MOST_SIDE:,}", value)
-    return None if value is None else whole(name, value, 1)
 
 
 def _is_grey(image: Image.Image) -> bool:

@@ -26,6 +26,13 @@ def trial_query(x: NDArray[Any], noise: Noise | None) -> NDArray[Any]:
     return x
 
 
+def keeps_shape(noise: Noise, shape: tuple[int, ...]) -> bool:
+    """False if the noise turns an input of this shape into queries of another."""
+    with suppress(TypeError, ValueError):  # The sampler reports an input that the noise refuses.
+        return _some_query(np.zeros(shape, np.float32), noise).shape == shape
+    return True
+
+
 def _some_query(x: NDArray[Any], noise: Noise) -> NDArray[Any]:
     return on_host(noise.queries(x[None], np.zeros((1, noise.draw_size(x.shape)), np.float32))[0])
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
+from rsframe.data.class_maps import Numbering
 from rsframe.data.columns import for_arrays, framed, require_numbers, with_columns
 from rsframe.data.dataset import Data
 from rsframe.data.features import Features
+from rsframe.data.folder_reading import read_for_model
 from rsframe.data.frames import is_pandas, places_of
 from rsframe.data.in_memory import as_data
 from rsframe.data.layout import with_integers, with_layout
@@ -36,6 +39,7 @@ def matched(
 ) -> Match:
     """Match the data's columns and classes to the model's by name, and fit the threat to the data.
 
+    A folder's pictures get the size that the model's processor gives them, unless one was chosen.
     The model comes back wrapped, if it needs a frame or takes its channels last.
 
     Args:
@@ -44,7 +48,13 @@ def matched(
         training: the model is not run, and its names count only if the data has them too.
     """
     info, data = info_of(h), data.for_task(h.task)
+    data = read_for_model(data, info, noise)
     _require_within_limits(data, h, threat)
+    if info.class_map and data.labelled:
+        # The user's class map replaces the model's. Either is recorded, even if it changes no
+        # number, so that whoever reads the data again as the run did applies the same one.
+        numbering = data.numbering or Numbering(info.class_map)
+        data = attrs.evolve(data, numbering=numbering).preprocessed(class_map={**numbering.numbers})
     data = data.task.numbered(data, h.own_labels() or (), info.labels, training=training)
     columns = info.columns
     if training and not {*(columns or ())} <= {*(data.columns or ())}:

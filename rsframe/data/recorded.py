@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from rsframe.data.class_maps import names_by_number
 from rsframe.data.columns import for_arrays, framed
 from rsframe.data.dataset import Data
+from rsframe.data.folder_reading import read_as_recorded
 from rsframe.data.frames import Rows
 from rsframe.data.in_memory import as_data
 from rsframe.data.layout import channels_first, taking_channels_last
 from rsframe.models.classifier import BaseClassifier
-from rsframe.models.info import ModelInfo, attach, attached
+from rsframe.models.info import attach, attached
 
 
 def as_recorded(data: Data, record: Mapping[str, Any]) -> Data:
@@ -21,6 +22,8 @@ def as_recorded(data: Data, record: Mapping[str, Any]) -> Data:
     described, data = record.get("data") or {}, data.for_task(record.get("task", data.task))
     if described.get("columns"):
         data = data.with_columns(described["columns"])
+    if "preprocessing" in record:
+        data = read_as_recorded(data, steps)
     if described.get("stored_as") == data.stored_as and "preprocessing" in record:
         data = _with_steps(data, steps, described)
     if steps.get("model_channels_last"):
@@ -61,7 +64,7 @@ def remember(module: Any, notes: Mapping[str, Any]) -> None:
     described = notes.get("data") or {}
     labels = names_by_number(described.get("classes", {}))
     columns = tuple(described.get("columns") or ()) or None
-    attach(module, ModelInfo(attached(module).size, labels, columns))
+    attach(module, attached(module)._replace(labels=labels, columns=columns))
 
 
 def _with_steps(data: Data, steps: Mapping[str, Any], described: Mapping[str, Any]) -> Data:
@@ -69,6 +72,11 @@ def _with_steps(data: Data, steps: Mapping[str, Any], described: Mapping[str, An
     taken = {key: steps[key] for key in ("divided_by", "channels_last") if key in steps}
     data = data.preprocessed(**taken | data.preprocessing)
     here, there = data.preprocessing | {"exif": data.exif}, {**steps, "exif": described.get("exif")}
+    if there.get("filter") and not here.get("filter"):
+        raise ValueError(
+            "the run resized its pictures as its model's processor does, and that is done here "
+            "too. Leave out --resize and --crop"
+        )
     for key in ("divided_by", "channels_last", "resize", "crop", "channels", "exif"):
         if here.get(key) != there.get(key) and (key != "exif" or there[key] is not None):
             flag = "--divide-by" if key == "divided_by" else f"--{key.replace('_', '-')}"

@@ -50,9 +50,11 @@ def load_data(
             class, or `images:labels=masks`; a `.csv`; `file.py:name` for a `Dataset`, a frame or a
             function that makes one; or such an object itself. Without labels: a `.npz` of one
             array, a `.npy`, a flat folder, or a table with no label column.
-        resize: for a folder, the length of the shorter side.
+        resize: for a folder, the length of the shorter side. Without this and `crop`, a run with
+            an `hf:` model resizes and crops as that model's processor does.
         crop: for a folder, the side of the central square to keep.
-        channels: for a folder, 1 or 3. By default 3, unless the images are grey.
+        channels: for a folder, 1 or 3. By default 3, unless the images are grey and the model is
+            not known to take colour.
         channels_last: whether arrays are (height, width, channels), to be turned for torch. For a
             folder, whether the model takes its images so.
         label_column: for a table; by default `label`. Several targets have commas between them.
@@ -91,7 +93,9 @@ def load_data(
         listing = Listing(path, _listed(suffixes))
         if class_map is None and not labels:
             listing.require_classes()
-        options = {key: recorded.get(key) if one is None else one for key, one in of_folder.items()}
+        # The geometry of a model's processor is more than two flags; `as_recorded` takes it whole.
+        taken = recorded | ({"resize": None, "crop": None} if recorded.get("filter") else {})
+        options = {key: taken.get(key) if one is None else one for key, one in of_folder.items()}
         data = _from_folder(listing, labels, task, **options)
     elif path and is_table:
         data = read_csv(path, label_column, _listed(ignore_columns), decimal)
@@ -148,13 +152,17 @@ def _with_targets(folder: Path, task: str | None) -> tuple[Path, Path | None]:
 
 def _from_folder(listing: Listing, targets: Path | None, task: str | None, **options: Any) -> Data:
     images = Images(listing, **options)
-    sizes = {"resize": options["resize"], "crop": options["crop"], "channels": images.channels}
-    done = {"divided_by": 255} | {key: size for key, size in sizes.items() if size}
+    done = {"divided_by": 255} | images.steps()
     data = partial(Data, images, preprocessing=done, files=listing.files, exif=options["exif"])
     if targets:
-        labels = (one.target_files(targets, images) for one in _tasks(task))
-        return data(next(found for found in labels if found is not None))
+        read_labels = partial(_target_files, targets, task)
+        return data(read_labels(images), read_labels=read_labels)
     return data(np.array(listing.labels), tuple(listing.classes)) if listing.classes else data()
+
+
+def _target_files(folder: Path, task: str | None, images: Images) -> Any:
+    labels = (one.target_files(folder, images) for one in _tasks(task))
+    return next(found for found in labels if found is not None)
 
 
 def _listed(names: Sequence[str] | None) -> list[str]:

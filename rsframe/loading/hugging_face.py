@@ -1,4 +1,4 @@
-"""Models from Hugging Face: image classifiers, and diffusion models to denoise with."""
+"""Models from Hugging Face: classifiers, regressors, segmenters, and diffusion denoisers."""
 
 import re
 from collections.abc import Mapping
@@ -9,18 +9,24 @@ import numpy as np
 import torch
 from PIL import Image
 
+from rsframe.data.class_maps import IGNORE
+from rsframe.data.geometry import Geometry
 from rsframe.errors import needing_install
+from rsframe.loading.processors import geometry_of
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import ModelInfo, attach
+from rsframe.models.task import DEFAULT_TASK
 from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.models.wrappers import Normalized
 from rsframe.numerics.validation import require
+from rsframe.registry import registry
 from rsframe.smoothing.noise import Noise, RadialNoise
 from rsframe.smoothing.threat import Span, Threat
 
 _OPTION = r"(?:resize=false|dtype=stored)"
 _MOST_MISMATCH = 0.1  # The share by which the nearest timestep's noise may differ from sigma.
 _TARGETS = ("epsilon", "sample", "v_prediction")
+_TASKS = {"regression": "regression", "multi_label_classification": "multi-label"}
 
 
 def load_hugging_face(source: str, device: str) -> BaseClassifier:
@@ -30,30 +36,31 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     name = re.sub(rf":{_OPTION}(,{_OPTION})?$", "", source).removeprefix("hf:")
     given = source.removeprefix(f"hf:{name}")
     about = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    if type(about) not in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING:
-        raise ValueError(
-            f"hf: takes image classifiers, and {name} is a {about.model_type} model. Build any "
-            "other in a file of your own, and give that as file.py:name"
-        )
-    model, loading = transformers.AutoModelForImageClassification.from_pretrained(
-        name, output_loading_info=True, trust_remote_code=False
-    )
+    kind, task = _kind_and_task(about, name)
+    model, loading = kind.from_pretrained(name, output_loading_info=True, trust_remote_code=False)
     missing = sorted(key for key in loading["missing_keys"] if "num_batches_tracked" not in key)
     if missing:
         raise ValueError(f"{name} is no trained classifier: it has no weights for {missing[0]}")
-    # The processor itself would need torchvision, and takes no tensors with gradients.
+    channels, geometry = getattr(about, "num_channels", 3), None
     if timm := getattr(model.config, "pretrained_cfg", None):
         config = {f"image_{key}": timm[key] for key in ("mean", "std") if key in timm}
         config["size"] = timm.get("input_size", ())[1:]
         config["resample"] = timm.get("interpolation")
     else:
-        config = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
+        written = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
+        # This backend resizes with Pillow, as `read_picture` does, and needs no torchvision.
+        processor = transformers.AutoImageProcessor.from_pretrained(
+            name, backend="pil", trust_remote_code=False
+        )
+        # Stored runs rely on `_resized` being bilinear unless the processor's file says otherwise.
+        config = processor.to_dict() | {"resample": written.get("resample")}
+        geometry = geometry_of(processor, channels) if channels in (1, 3) else None
     scale = 255 * (config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1)
     unusual = [
         key for key in ("do_flip_channel_order", "rescale_offset", "include_top") if config.get(key)
     ]
     normalizes = config.get("do_normalize", True)
-    if unusual or (normalizes and not {"image_mean", "image_std"} <= config.keys()):
+    if unusual or (normalizes and None in map(config.get, ("image_mean", "image_std"))):
         raise ValueError(
             f"the preprocessing of {name} is not a plain mean and std; build it in a file of your "
             "own, and give that as file.py:name"
@@ -61,28 +68,83 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     mean, std = (config["image_mean"], config["image_std"]) if normalizes else (0, 1)
     labels = {int(number): label for number, label in model.config.id2label.items()}
     unnamed = all(label == f"LABEL_{number}" for number, label in labels.items())
-    size = None if "resize" in given else _size(config)
-    attach(model, ModelInfo(size, {} if unnamed else labels))
-    if size:
+    size = geometry.fixed_size() if geometry else _size(config)
+    if "resize" in given:
+        size = geometry = None
+    if target := size or (geometry and geometry.resize):
         bicubic = config.get("resample") in (Image.Resampling.BICUBIC, "bicubic")
         model.register_forward_pre_hook(
-            partial(_resized, size, "bicubic" if bicubic else "bilinear")
+            partial(_resized, target, "bicubic" if bicubic else "bilinear")
         )
+    if kind is transformers.AutoModelForSemanticSegmentation:
+        model = Segmenter(model)
+    steps = (geometry.steps() if geometry else {}) | ({"channels": 3} if channels == 3 else {})
+    class_map = None
+    if isinstance(model, Segmenter) and config.get("do_reduce_labels"):
+        # In its masks 0 is unlabelled, the classes count from 1, and 255 still counts nowhere.
+        class_map = {"0": IGNORE} | {str(k + 1): k for k in labels if k + 1 != 255}
+    attach(model, ModelInfo(size, {} if unnamed else labels, None, steps, class_map))
     # A checkpoint may be stored in 16 bits, in which small noise would be rounded away.
-    h = TorchClassifier(model.to(device, None if "dtype" in given else torch.float32))
+    h = TorchClassifier(model.to(device, None if "dtype" in given else torch.float32), task=task)
     return Normalized(h, np.divide(mean, scale), np.divide(std, scale))
 
 
-def _resized(size: tuple[int, int], mode: str, model: Any, given: tuple[Any, ...]) -> Any:
-    """A forward hook, and so a part of the classifier: after the noise and any denoiser."""
+def _kind_and_task(about: Any, name: str) -> tuple[Any, str]:
+    """The class of transformers that loads a model with this configuration, and its task."""
+    import transformers
+
+    classifies = type(about) in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
+    # Some families, such as SegFormer, have both heads.
+    saved_as_segmenter = any("SemanticSegmentation" in one for one in about.architectures or ())
+    segments = type(about) in transformers.MODEL_FOR_SEMANTIC_SEGMENTATION_MAPPING
+    if segments and (saved_as_segmenter or not classifies):
+        return transformers.AutoModelForSemanticSegmentation, "segmentation"
+    if not classifies:
+        raise ValueError(
+            f"hf: takes image classifiers and semantic segmenters, and {name} is a "
+            f"{about.model_type} model. Build any other in a file of your own, and give that as "
+            "file.py:name"
+        )
+    task = _TASKS.get(getattr(about, "problem_type", None) or "", DEFAULT_TASK)
+    if task not in registry().entries["tasks"]:
+        raise ValueError(
+            f"{name} has the problem_type {about.problem_type}, so its highest score is not its "
+            f"answer. Install a task named {task}, such as the one in examples/multi_label"
+        )
+    return transformers.AutoModelForImageClassification, task
+
+
+class Segmenter(torch.nn.Module):
+    """A segmentation model whose logits are scaled to the image, as its processor scales them."""
+
+    def __init__(self, model: torch.nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        logits = self.model(batch).logits
+        return torch.nn.functional.interpolate(logits, batch.shape[2:], mode="bilinear")
+
+
+def _resized(size: tuple[int, int] | int, mode: str, model: Any, given: tuple[Any, ...]) -> Any:
+    """Bring queries to the model's height and width, or shorter side, if they have another.
+
+    It is a forward hook, and so a part of the classifier: after the noise and any denoiser.
+    """
     batch, *others = given
+    if batch.ndim == 4 and isinstance(size, int):
+        size = Geometry(size).resized((batch.shape[3], batch.shape[2]))[::-1]
     if batch.ndim != 4 or batch.shape[2:] == size:
         return None
-    return torch.nn.functional.interpolate(batch, size, mode=mode, antialias=True), *others
+    # The CPU has no kernel for antialiasing in 16 bits.
+    wide = batch.to(torch.promote_types(batch.dtype, torch.float32))
+    with torch.autocast("cpu", enabled=False):
+        resized = torch.nn.functional.interpolate(wide, size, mode=mode, antialias=True)
+    return resized.to(batch.dtype), *others
 
 
 def _size(config: Mapping[str, Any]) -> tuple[int, int] | None:
-    """The height and width at which the processor hands images to the model."""
+    """The height and width of the model's images by its settings, if no geometry is known."""
     resized = config.get("size") if config.get("do_resize", True) else None
     size = (config.get("crop_size") if config.get("do_center_crop", True) else None) or resized
     if isinstance(size, Mapping):

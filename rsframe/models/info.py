@@ -13,11 +13,21 @@ _ATTRIBUTE = "rsframe_info"
 
 
 class ModelInfo(NamedTuple):
-    """What a model says of itself. `size` is (height, width); `labels` are by class number."""
+    """What a model says of itself.
+
+    Attributes:
+        size: the height and width of the images that it sees.
+        labels: the name of each class, by number.
+        columns: the names of the columns that it takes.
+        preprocessing: how its own processor reads a picture, in the keys that a run records.
+        class_map: its class for each value in the masks that it was trained on, if they differ.
+    """
 
     size: tuple[int, int] | None = None
     labels: Mapping[int, str] = {}
     columns: tuple[str, ...] | None = None
+    preprocessing: Mapping[str, Any] | None = None
+    class_map: Mapping[str, int] | None = None
 
 
 def attach(module: Any, info: ModelInfo) -> None:

@@ -6,6 +6,7 @@ Radii that measure different things never share a table, an axis, a group or a c
 import math
 from collections.abc import Sequence
 
+from rsframe.data.geometry import Geometry
 from rsframe.runfile.results import Run
 from rsframe.smoothing.change import Change, changes_written
 
@@ -133,12 +134,7 @@ def about_inputs(runs: Sequence[Run]) -> str:
 
 def _resizing(run: Run) -> str:
     """What was done to the size of each picture before the noise, if anything."""
-    done = run.header.get("preprocessing", {})
-    steps = {
-        "resize": "resizing its shorter side to {0} pixels",
-        "crop": "cropping it to the central {0} by {0} pixels",
-    }
-    return " and ".join(words.format(done[key]) for key, words in steps.items() if done.get(key))
+    return Geometry.of(run.header.get("preprocessing", {})).in_words()
 
 
 def _about_range(runs: Sequence[Run]) -> str:

@@ -11,6 +11,7 @@ from rsframe.certifiers.best import with_fields
 from rsframe.data.checks import require_suitable
 from rsframe.data.checksum import is_among
 from rsframe.data.dataset import Data
+from rsframe.data.folder_reading import read_as_begun
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.errors import DependentVotes, needing_install
@@ -93,6 +94,7 @@ def run(
         tally = file.read() if file and file.path.exists() else None
         if tally:
             require_model(out, tally.header)
+            data = read_as_begun(data, tally.header["preprocessing"])
         if seed is None:
             seed = tally.header["seed"] if tally else secrets.randbits(_SEED_BITS)
         job = Job(certifier, h, whole("seed", seed, 0), bool(only_correct))

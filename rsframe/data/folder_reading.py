@@ -1,0 +1,56 @@
+"""Who decides the size and the channels at which a folder's pictures are read.
+
+The user's flags come first. What they leave open, a run's record decides, or else the model.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+
+from rsframe.data.dataset import Data
+from rsframe.data.geometry import Geometry
+from rsframe.data.images import Images
+from rsframe.data.layout import keeps_shape
+from rsframe.models.info import ModelInfo
+from rsframe.smoothing.noise import Noise
+
+
+def read_for_model(data: Data, info: ModelInfo, noise: Noise | None) -> Data:
+    """A folder as the model's own processor reads it. Other data stays as it is."""
+    if not (isinstance(data.items, Images) and info.preprocessing) or data.items.settled:
+        return data
+    geometry, channels = Geometry.of(info.preprocessing), info.preprocessing.get("channels")
+    # A noise that makes queries of another shape, such as small views, needs the whole picture.
+    # Two shapes are tried, since the noise's own could happen to be one of them.
+    height, width = geometry.fixed_size() or info.size or (32, 32)
+    shapes = [(channels or data.items.channels, height + more, width + more) for more in (0, 1)]
+    if noise and not all(keeps_shape(noise, shape) for shape in shapes):
+        geometry = Geometry()
+    return _reread(data, data.items.with_defaults(geometry, channels))
+
+
+def read_as_recorded(data: Data, preprocessing: Mapping[str, Any]) -> Data:
+    """A folder as a run read its own, whatever the model's processor would do today."""
+    if not isinstance(data.items, Images):
+        return data
+    # Only a processor's geometry has a filter. The user repeats a run's --resize and --crop.
+    geometry = Geometry.of(preprocessing if preprocessing.get("filter") else {})
+    images = data.items.with_defaults(geometry, preprocessing.get("channels"), settled=True)
+    return _reread(data, images)
+
+
+def read_as_begun(data: Data, preprocessing: Mapping[str, Any]) -> Data:
+    """For resuming: a run that took its pictures at their own size goes on doing so."""
+    by_processor = "filter" in data.preprocessing
+    unsized = not Geometry.of(preprocessing).steps()
+    return read_as_recorded(data, preprocessing) if by_processor and unsized else data
+
+
+def _reread(data: Data, images: Images) -> Data:
+    """The data with these images in place of its own, and any masks resized and cropped alike."""
+    others = {key: one for key, one in data.preprocessing.items() if key not in Geometry._fields}
+    labels = data.labels
+    if data.read_labels and labels is not None and images.geometry != data.items.geometry:
+        labels = data.read_labels(images)
+    return attrs.evolve(data, items=images, labels=labels, preprocessing=others | images.steps())
