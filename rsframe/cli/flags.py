@@ -98,7 +98,11 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
             help="The model's class number for each name in the data: a file, name=number,…, "
             "numbers, natural or sorted.",
         ),
-        click.option("--resize", type=int, help="Scale each image's shorter side to this."),
+        click.option(
+            "--resize",
+            type=int,
+            help="Scale each image's shorter side to this.  [default: as an hf: model does]",
+        ),
         click.option("--crop", type=int, help="Then keep the central square of this side."),
         click.option("--channels", type=int, help="Read images as grey (1) or colour (3)."),
         click.option("--suffixes", metavar=".A,.B,…", help="Further suffixes of image files."),

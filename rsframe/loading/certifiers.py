@@ -7,9 +7,11 @@ from typing import Any
 
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.map import MapNC
+from rsframe.data.folder_reading import read_for_model
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.errors import SmoothingWarning
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import info_of
 from rsframe.numerics.validation import norm_or_zero, require, require_type
 from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.threat import Threat, checked_threat
@@ -56,7 +58,7 @@ def certifier_for(
         return _made(h.task.default_certifier, options)
     if "prior" in options:
         return _made("ncp", options)
-    if not threat or "probes" in options or not _map_applies(noise, threat, data):
+    if not threat or "probes" in options or not _map_applies(h, noise, threat, data):
         return _made("nc", options)
     # These options ask for the same radii sooner, and NC's radii would be far smaller.
     if [options.pop(name) for name in ("stop_at", "tolerance") if name in options]:
@@ -65,11 +67,11 @@ def certifier_for(
     return _made("map", options)
 
 
-def _map_applies(noise: Noise, threat: Threat, data: DataLike | None) -> bool:
+def _map_applies(h: BaseClassifier, noise: Noise, threat: Threat, data: DataLike | None) -> bool:
     """Whether the shifts have few enough dimensions for the map, and the noise has a density."""
     if data is None:
         raise ValueError(f"give data, since the certifier for {threat.name} depends on its shape")
-    data = as_data(data)
+    data = read_for_model(as_data(data), info_of(h), noise)
     shapes = [x.shape for x, _ in data.spread().values()]
     try:
         for shape in shapes[:1]:

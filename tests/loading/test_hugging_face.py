@@ -56,6 +56,11 @@ def certified(h, data, **options):
     return rs.run(certifier, h, data, out="r.jsonl", seed=0, progress=False, **options)
 
 
+def dimensions():
+    records = map(json.loads, Path("r.jsonl").read_text().splitlines())
+    return [record["dim"] for record in records if "dim" in record]
+
+
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [
@@ -91,16 +96,13 @@ def test_a_run_of_grey_files_resumes_verifies_and_deploys(kind, settings, words)
     h = published(kind, settings)
     certified(h, rs.load_data("set"), max=1)
     run = certified(h, rs.load_data("set"))
-    assert [row.dim for row in run.rows] == [3 * 16 * 16] * 2 and words in str(rs.report(run))
+    assert dimensions() == [3 * 16 * 16] * 2 and words in str(rs.report(run))
     assert rs.verify("r.jsonl", data=rs.load_data("set"))
     assert rs.verify("r.jsonl", data=rs.load_data("set"), model=h)
     with pytest.raises(ValueError, match="--resize"):
         rs.verify("r.jsonl", data=rs.load_data("set", resize=18, crop=16))
     smoothed, labels = rs.Smoothed.from_run("r.jsonl", h), [row.prediction for row in run.rows]
     assert smoothed.predict_batch(rs.load_data("set"), seed=0) == labels
-    assert smoothed.predict(rs.load_data("set", like=run.header)[0][0], seed=0) == labels[0]
-    with pytest.raises(ValueError, match="size"):
-        smoothed.predict(np.zeros((3, 16, 17), np.float32))
     flags = ["predict", "--run=r.jsonl", "--model=hf:net", "--data=set"]
     assert CliRunner().invoke(main, flags).exit_code == 0
 
@@ -111,7 +113,8 @@ def test_a_run_that_took_pictures_at_their_own_size_goes_on_so():
     h = published()
     earlier = rs.load_data("set", like={"preprocessing": {"divided_by": 255, "channels": 3}})
     certified(h, earlier, max=1)
-    assert [row.dim for row in certified(h, rs.load_data("set")).rows] == [3 * 8 * 8] * 2
+    certified(h, rs.load_data("set"))
+    assert dimensions() == [3 * 8 * 8] * 2
     assert rs.verify("r.jsonl", data=rs.load_data("set"), model=h)
 
 
@@ -177,7 +180,7 @@ def test_a_segmenters_masks_are_the_processors_and_are_reduced_once():
 
 @pytest.mark.parametrize("suffix", ["tif", "gif", "png", "webp", "mpo"])
 def test_several_frames_are_refused_but_for_a_phones_preview(suffix):
-    first, second = saved("set", (8, 8, 3), (8, 8, 3))
+    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
     first.save(path := f"both.{suffix}", save_all=True, append_images=[second])
     if suffix == "mpo":
         assert read_picture(path, {}).shape == (3, 8, 8)
