@@ -115,7 +115,8 @@ class Smoothed:
         xs = self._prepare(xs) if self._prepare else xs
         data = by_name(xs)
         inputs, h, threat = inputs_for(data or xs, self.h, self.noise, self.threat)
-        names = map(data.name_of if data else "input {}".format, itertools.count())
+        places = range(len(data)) if data else itertools.count()
+        names = map(data.name_of if data else "input {}".format, places)
         yield from self._answer(h, threat, zip(names, inputs, strict=False), n, alpha, seed)
 
     def _answer(

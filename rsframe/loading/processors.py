@@ -26,7 +26,7 @@ def geometry_of(processor: Any, channels: int) -> Geometry | None:
     try:
         plain = {"do_rescale": False, "do_normalize": False, "return_tensors": "np"}
         wanted = [processor(one, **plain)["pixel_values"][0] for one in trials]
-    except ValueError:  # The processor's settings contradict each other.
+    except (ValueError, AttributeError):  # How processors refuse settings that are not theirs.
         return None
     shapes = {one.shape[1:] for one in wanted}
     for geometry in _candidates(processor, list(shapes.pop()) if len(shapes) == 1 else None):
