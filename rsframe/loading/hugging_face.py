@@ -71,7 +71,8 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     size = geometry.fixed_size() if geometry else _size(config)
     if "resize" in given:
         size = geometry = None
-    if target := size or (geometry and geometry.resize):
+    target: Any = size or (geometry and geometry.resize)
+    if target:
         bicubic = config.get("resample") in (Image.Resampling.BICUBIC, "bicubic")
         model.register_forward_pre_hook(
             partial(_resized, target, "bicubic" if bicubic else "bilinear")
