@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from rsframe.data.dataset import Data
+from rsframe.data.geometry import Geometry
 from rsframe.data.matching import by_name
 from rsframe.data.recorded import as_in_run, as_recorded
 from rsframe.files import PathLike
@@ -104,7 +105,7 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
     Their values never decide that: a small change of an input could then change its reading.
     """
     steps = header.get("preprocessing", {})
-    divisor = steps.get("divided_by", 1)
+    divisor, geometry = steps.get("divided_by", 1), Geometry.of(steps)
     largest = max(map(abs, header.get("data", {}).get("range") or [1]))
     channels = header.get("fingerprint", {}).get("shape", [None])[0]
     for x in map(on_host, xs):
@@ -122,8 +123,8 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
         )
         if steps.keys() & {"channels_last", "model_channels_last"} and last:
             x = np.ascontiguousarray(x.transpose(2, 0, 1))
-        if side := steps.get("crop") or steps.get("resize"):
-            sides = x.shape[-2:] if "crop" in steps else (min(x.shape[-2:]),)
-            rule = f"have the run's size of {side} pixels; rs.load_data resizes a folder"
-            require({*sides} == {side}, "each image", rule, x.shape)
+        if size := geometry.fixed_size() or geometry.resize:
+            found = x.shape[-2:] if geometry.fixed_size() else min(x.shape[-2:])
+            rule = f"have the run's size of {size} pixels; rs.load_data resizes a folder"
+            require(found == size, "each image", rule, x.shape)
         yield x

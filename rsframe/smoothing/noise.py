@@ -98,6 +98,19 @@ class Noise(ABC):
             raise not_floats("integers")
         return draws.reshape(batch.shape) + batch
 
+    def prepared(self, batch: Array) -> Array:
+        """Inputs that give the very same queries as `batch`, but for less work. By default, itself.
+
+        Put here what `queries` would do anew for every draw, such as reducing a photograph. It is
+        then done once per input. `queries` must take both forms, and preparing twice must do no
+        more than preparing once. Inputs of different shapes share batches if this makes them alike.
+        """
+        return batch
+
+    def for_training(self) -> "Noise":
+        """The noise to train under, if its certifier asks beyond this one's draws; or itself."""
+        return self
+
     def noiseless(self, batch: Array) -> Array | None:
         """The queries by which to judge the base model alone; `None` if there are none such."""
         return batch

@@ -103,6 +103,9 @@ def test_a_run_of_grey_files_resumes_verifies_and_deploys(kind, settings, words)
         rs.verify("r.jsonl", data=rs.load_data("set", resize=18, crop=16))
     smoothed, labels = rs.Smoothed.from_run("r.jsonl", h), [row.prediction for row in run.rows]
     assert smoothed.predict_batch(rs.load_data("set"), seed=0) == labels
+    assert smoothed.predict(rs.load_data("set", like=run.header)[0][0], seed=0) == labels[0]
+    with pytest.raises(ValueError, match="size"):
+        smoothed.predict(np.zeros((3, 16, 17), np.float32))
     flags = ["predict", "--run=r.jsonl", "--model=hf:net", "--data=set"]
     assert CliRunner().invoke(main, flags).exit_code == 0
 
