@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from rsframe.data.dataset import Data
 from rsframe.numerics.validation import require
+from rsframe.training.reader import Reader
 
 Batch = tuple[NDArray[Any], NDArray[Any]]
 
@@ -21,7 +21,7 @@ Batch = tuple[NDArray[Any], NDArray[Any]]
 class Epoch:
     """A batch for each of `parts`. Crops and flips depend only on `seed` and the step."""
 
-    data: Data
+    reader: Reader
     parts: Sequence[NDArray[np.int64]]
     seed: tuple[int, int]
     pad: int
@@ -37,14 +37,12 @@ class Epoch:
             key = int(np.random.default_rng([*self.seed, step, 1]).integers(2**32))
             for reseed in (torch.manual_seed, np.random.seed, random.seed):
                 reseed(key)
-        points, labels = zip(
-            *(labelled_at(self.data, k) for k in self.parts[step].tolist()), strict=True
-        )
+        points, labels = zip(*(self.reader[k] for k in self.parts[step].tolist()), strict=True)
         shapes = {point.shape for point in points}
         require(
             len(shapes) == 1, "training inputs", "have one shape (see --resize, --crop)", shapes
         )
-        shapes, task = set(map(np.shape, labels)), self.data.task
+        shapes, task = set(map(np.shape, labels)), self.reader.data.task
         require(len(shapes) == 1, "the targets or masks", "have one shape", shapes)
         x = np.stack(points)
         y: NDArray[Any] = np.array(labels, task.batch_dtype)
@@ -63,19 +61,13 @@ class Epoch:
 
     def batches(self, loaders: int) -> Iterator[Batch]:
         """The batches in order. `loaders` is the number of processes that read them ahead."""
-        if not loaders:
+        # What a process decodes is lost when it ends, so pictures that fit are kept in this one.
+        if not loaders or self.reader.keep_all(np.concatenate(self.parts).tolist(), loaders):
             return (self[step] for step in range(len(self)))
         source: Any = self
         # With a generator of its own, the loader leaves torch's global one alone.
         options = {"num_workers": loaders, "collate_fn": tuple, "generator": torch.Generator()}
         return iter(torch.utils.data.DataLoader(source, None, **options))  # type: ignore[arg-type]
-
-
-def labelled_at(data: Data, index: int) -> tuple[NDArray[Any], Any]:
-    x, label = data.pair(index)
-    if label is None:
-        raise ValueError(f"{data.name_of(index)} has no label, which training needs")
-    return x, label
 
 
 def _moved(

@@ -30,8 +30,10 @@ from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.threat import Threat, checked_threat
 from rsframe.specs.parsing import construct, resolve
 from rsframe.training import checkpoints, resuming
-from rsframe.training.batches import Epoch, labelled_at
+from rsframe.training.batches import Epoch
 from rsframe.training.objective import Objective
+from rsframe.training.reader import Reader
+from rsframe.training.step import noise_to_train
 from rsframe.training.trainer import (
     Schedule,
     Trainer,
@@ -126,12 +128,15 @@ def train(
     data, h, threat = matched(as_data(pairs), given, noise, threat, training=True)
     require_suitable(data, h, noise, threat, None, training=True)
     described = data.description()
-    held_out = None
+    drawn = noise and noise_to_train(noise)
+    # A threat changes the input before the noise does, so it must get the input unprepared.
+    reader, held_out = Reader(data, None if threat else drawn), None
     if validation is not None:
         others = as_recorded(as_data(validation), {"data": described, "task": h.task})
         others = matched(others, given, noise, threat, training=True).data
         parts = math.ceil(len(others) / whole("batch", batch, 1))
-        held_out = Epoch(others, np.array_split(np.arange(len(others)), parts), (seed, 0), 0, False)
+        in_order = np.array_split(np.arange(len(others)), parts)
+        held_out = Epoch(Reader(others, None if threat else noise), in_order, (seed, 0), 0, False)
     h = h.h if isinstance(h, Labelled) else h  # A checkpoint loads with or without the names.
     chosen = np.fromiter(data.choose(sample=sample), np.int64)
     count, epochs, seed = len(chosen), whole("epochs", epochs, 1), whole("seed", seed, 0)
@@ -141,7 +146,7 @@ def train(
         h.task.require_one_class(f"the method {type(objective).__name__}")
     if threat:
         h.task.require_targets_kept(threat)
-    objective.check(noise, threat)
+    objective.check(drawn, threat)
     require(0 <= number("warmup", warmup) <= epochs, "warmup", "lie from 0 to epochs", warmup)
     require(precision in (None, *PRECISIONS), "precision", "be float16 or bfloat16", precision)
     factor = factor_by_step(schedule, epochs * steps, round(warmup * steps))
@@ -150,8 +155,8 @@ def train(
     if device:
         move(h, device)
     with h.session(seed):  # A first call reports a wrong shape, and gives lazy modules their sizes.
-        h.batch_size(as_model_takes(np.stack([labelled_at(data, 0)[0]] * 2), noise, threat))
-    trainer = Trainer(h, objective, noise, threat, precision, seed)
+        h.batch_size(as_model_takes(np.stack([reader[0][0]] * 2), drawn, threat))
+    trainer = Trainer(h, objective, drawn, threat, precision, seed)
     trainer.take(made_optimizer(optimizer, trainer.parameters(), lr, momentum, weight_decay))
     settings = training_notes(h, noise, threat if shapes_training(threat) else None)
     settings |= trainer.settings()
@@ -170,7 +175,11 @@ def train(
     # The batches are of even size, since batch normalisation cannot learn from a last batch of one.
     plans = (
         Epoch(
-            data, np.array_split(chosen[order.permutation(count)], steps), (seed, epoch), pad, flip
+            reader,
+            np.array_split(chosen[order.permutation(count)], steps),
+            (seed, epoch),
+            pad,
+            flip,
         )
         for epoch in range(1, epochs + 1)
     )
@@ -179,7 +188,7 @@ def train(
     with ExitStack() as stack:
         if out is not None:
             output = stack.enter_context(checkpoints.claimed_checkpoint(out))
-            fingerprint = resuming.Fingerprint(trainer, data)
+            fingerprint = resuming.Fingerprint(trainer, reader)
             if saved := resuming.to_resume(output.path, overwrite=overwrite, resume=resume):
                 fingerprint.require_same(output.path, saved, settings, first, loaders)
                 trainer.restore(saved)
@@ -209,7 +218,7 @@ def train(
                 )
             bar.set_postfix_str(f"epoch {epoch}, loss {history[-1]:.3f}", refresh=False)
             if held_out is not None:
-                history.scores.append(trainer.score(held_out))
+                history.scores.append(trainer.score(held_out, noise))
                 if progress:
                     line = f"Epoch {epoch}: loss {history[-1]:.3f}; the {history.held_out()}."
                     bar.write(line, sys.stderr)

@@ -23,9 +23,9 @@ from rsframe.training.batches import (
     Epoch,
     checksums,
     host_randomness,
-    labelled_at,
     restore_host_randomness,
 )
+from rsframe.training.reader import Reader, labelled_at
 from rsframe.training.trainer import Trainer
 
 _FEWEST_FOR_SPREAD = 32
@@ -34,9 +34,10 @@ _FEWEST_FOR_SPREAD = 32
 class Fingerprint:
     """Tells whether a checkpoint is of this training. Make it before the first step."""
 
-    def __init__(self, trainer: Trainer, data: Data) -> None:
+    def __init__(self, trainer: Trainer, reader: Reader) -> None:
         self._trainer, self._start = trainer, _start_of(trainer)
-        self._sample = Epoch(data, [np.linspace(0, len(data) - 1, 8, dtype=int)], (0, 0), 0, False)
+        spaced = np.linspace(0, len(reader.data) - 1, 8, dtype=int)
+        self._sample = Epoch(reader, [spaced], (0, 0), 0, False)
         self._checksums: list[list[int]] = []
 
     def noting(self, batches: Iterator[Batch]) -> Iterator[Batch]:
@@ -170,7 +171,8 @@ def sample_digest(data: Data, device: torch.device) -> str:
     before = host_randomness()
     with seeded(device, 0):
         indices = places_summed(data)
-        first, again = ([labelled_at(data, index) for index in indices] for _ in range(2))
+        first = [labelled_at(data, index) for index in indices]
+        again = first if data.files else [labelled_at(data, index) for index in indices]
     restore_host_randomness(before)
     steady = all(np.array_equal(a[0], b[0]) for a, b in zip(first, again, strict=True))
     return checksum(len(data), first, steady=steady)

@@ -16,12 +16,18 @@ from rsframe.sampling.backends import get_backend
 from rsframe.sampling.perturbation import Drawn, Perturbation
 from rsframe.sampling.streams import stream_key
 from rsframe.smoothing.backend import Backend
-from rsframe.smoothing.noise import Noise
+from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.replacing_noise import as_finite
 from rsframe.smoothing.threat import Distortion, Threat
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+def noise_to_train(noise: Noise) -> Noise:
+    """The noise that training draws from, for a model that `noise` will smooth."""
+    found: Noise = checked_noise(f"the result of {noise}.for_training", noise.for_training())
+    return found
 
 
 def distorted(

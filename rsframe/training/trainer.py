@@ -125,14 +125,14 @@ class Trainer:
     ) -> torch.Tensor:
         """Learn from the next batch, with the step size times `factor`. Gives the loss."""
         with self._training(factor):
-            loss = self._objective.loss(self._step(next(batches), seed, progress))
+            loss = self._objective.loss(self._step(next(batches), self._noise, seed, progress))
             self._optimizer.zero_grad()
             torch.autograd.backward(self._scaler.scale(loss), inputs=self._trained)
             self._scaler.step(self._optimizer)
             self._scaler.update()
         return loss.detach()
 
-    def score(self, held_out: Epoch) -> float:
+    def score(self, held_out: Epoch, noise: Noise | None) -> float:
         """The mean of the task's held-out scores, on one noisy copy of each input.
 
         The noise is the same after every epoch.
@@ -140,7 +140,7 @@ class Trainer:
         total, count = 0.0, 0
         with self._h.session(0), in_mode(self.whole, training=False), torch.no_grad():
             for index, batch in enumerate(held_out.batches(0)):
-                step = self._step(batch, (*held_out.seed, index), 1.0)
+                step = self._step(batch, noise, (*held_out.seed, index), 1.0)
                 scores = step.scores(step.noisy(step.draw(1)))[0]
                 values = self._h.task.held_out_scores(scores, step.y)
                 total, count = total + float(values.sum()), count + values.numel()
@@ -204,9 +204,11 @@ class Trainer:
                 for group, size in groups:
                     group["lr"] = size
 
-    def _step(self, batch: Batch, seed: tuple[int, ...], progress: float) -> Step:
+    def _step(
+        self, batch: Batch, noise: Noise | None, seed: tuple[int, ...], progress: float
+    ) -> Step:
         x, y = batch
-        perturbation = Perturbation(self._noise, self._threat, x.shape[1:]) if self._noise else None
+        perturbation = Perturbation(noise, self._threat, x.shape[1:]) if noise else None
         return Step(
             h=self._h,
             x=self._backend.asarray(x),
