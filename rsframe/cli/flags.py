@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import click
@@ -101,7 +102,7 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
         click.option(
             "--resize",
             type=int,
-            help="Scale each image's shorter side to this.  [default: as an hf: model does]",
+            help="Scale each image's shorter side to this.  [default: as the model was trained]",
         ),
         click.option("--crop", type=int, help="Then keep the central square of this side."),
         click.option("--channels", type=int, help="Read images as grey (1) or colour (3)."),
@@ -219,7 +220,24 @@ def load_data(flags: Flags, recorded: Mapping[str, Any] | None = None) -> Data:
         *("resize", "crop", "channels", "suffixes", "exif", "class_map", "task"),
         *("channels_last", "arrays", "divide_by", "label_column", "ignore_columns", "decimal"),
     )
-    return rs.load_data(flags["data"], like=recorded, **{name: flags[name] for name in names})
+    options = {name: flags[name] for name in names}
+    if options["exif"] is None and recorded is None:
+        options["exif"] = _trained_exif(flags)
+    return rs.load_data(flags["data"], like=recorded, **options)
+
+
+def _trained_exif(flags: Flags) -> bool | None:
+    """The checkpoint's `--exif`, which a folder needs already when it is opened.
+
+    The rest of how the training read its pictures comes with the model, when the two are matched.
+    """
+    weights = flags["denoiser_weights"] or flags["weights"]
+    if not (weights and Path(str(flags["data"]).partition(":labels=")[0]).expanduser().is_dir()):
+        return None
+    from rsframe.loading.models import read_notes
+
+    notes = read_notes(weights)
+    return notes["data"].get("exif") if notes.get("pictures") else None
 
 
 def given_threat(spec: str | None) -> rs.Threat | None:

@@ -30,11 +30,13 @@ _OPTIONS = (
     help="Or stability, consistency, smoothadv, macer, smoothmix, denoise, or file.py:Class.",
 )
 @click.option("--copies", type=int, help="Noisy copies of each input.  [default: the method's]")
-@click.option("--batch", type=int, default=128, show_default=True)
+@click.option("--batch", type=int, help="[default: 128; 32 for an hf: model]")
 @click.option(
     "--optimizer", type=click.Choice(["adam", "adamw", "sgd"]), default="adam", show_default=True
 )
-@click.option("--lr", type=float, default=0.002, show_default=True, help="The largest step size.")
+@click.option(
+    "--lr", type=float, help="The largest step size.  [default: 0.002; less for an hf: model]"
+)
 @click.option("--momentum", type=float, default=0.9, show_default=True)
 @click.option("--weight-decay", type=float, default=0.0, show_default=True)
 @click.option(
@@ -49,7 +51,11 @@ _OPTIONS = (
 @click.option("--precision", type=click.Choice(["float16", "bfloat16"]), help="Mixed precision.")
 @click.option("--loaders", type=int, default=0, help="Processes that read batches ahead.")
 @click.option("--sample", type=shared.count, metavar="N", help="Train on N inputs, at random.")
-@click.option("--validation", metavar="DATA", help="Held-out data, scored after each epoch.")
+@click.option(
+    "--validation",
+    metavar="DATA",
+    help="Held-out data, read as --data is, and scored after each epoch.",
+)
 @click.option("--overwrite", is_flag=True, help="Start afresh, and replace the checkpoint.")
 @click.option(
     "--resume", is_flag=True, help="Accept a checkpoint of this training if it is finished."

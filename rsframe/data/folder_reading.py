@@ -17,15 +17,16 @@ from rsframe.smoothing.noise import Noise
 
 
 def read_for_model(data: Data, info: ModelInfo, noise: Noise | None) -> Data:
-    """A folder as the model's own processor reads it. Other data stays as it is."""
+    """A folder as the model's training or its own processor read one. Other data stays as it is."""
     if not (isinstance(data.items, Images) and info.preprocessing) or data.items.settled:
         return data
     geometry, channels = Geometry.of(info.preprocessing), info.preprocessing.get("channels")
-    # A noise that makes queries of another shape, such as small views, needs the whole picture.
+    # A noise that makes queries of another shape, such as small views, needs the whole picture,
+    # so it overrules a processor, whose geometry alone has a filter.
     # Two shapes are tried, since the noise's own could happen to be one of them.
     height, width = geometry.fixed_size() or info.size or (32, 32)
     shapes = [(channels or data.items.channels, height + more, width + more) for more in (0, 1)]
-    if noise and not all(keeps_shape(noise, shape) for shape in shapes):
+    if noise and geometry.filter and not all(keeps_shape(noise, shape) for shape in shapes):
         geometry = Geometry()
     return _reread(data, data.items.with_defaults(geometry, channels))
 
@@ -34,8 +35,7 @@ def read_as_recorded(data: Data, preprocessing: Mapping[str, Any]) -> Data:
     """A folder as a run read its own, whatever the model's processor would do today."""
     if not isinstance(data.items, Images):
         return data
-    # Only a processor's geometry has a filter. The user repeats a run's --resize and --crop.
-    geometry = Geometry.of(preprocessing if preprocessing.get("filter") else {})
+    geometry = Geometry.of(preprocessing)
     images = data.items.with_defaults(geometry, preprocessing.get("channels"), settled=True)
     return _reread(data, images)
 
@@ -45,6 +45,11 @@ def read_as_begun(data: Data, preprocessing: Mapping[str, Any]) -> Data:
     by_processor = "filter" in data.preprocessing
     unsized = not Geometry.of(preprocessing).steps()
     return read_as_recorded(data, preprocessing) if by_processor and unsized else data
+
+
+def picture_steps(data: Data) -> dict[str, Any]:
+    """The geometry and channels at which a folder is read. Empty for other data."""
+    return data.items.steps() if isinstance(data.items, Images) else {}
 
 
 def _reread(data: Data, images: Images) -> Data:

@@ -60,11 +60,13 @@ def made_up(
 
 
 def remember(module: Any, notes: Mapping[str, Any]) -> None:
-    """Attach the columns and classes of its training to a torch module, in place of any others."""
+    """Attach to a torch module the columns, classes and pictures' geometry of its training."""
     described = notes.get("data") or {}
     labels = names_by_number(described.get("classes", {}))
     columns = tuple(described.get("columns") or ()) or None
-    attach(module, attached(module)._replace(labels=labels, columns=columns))
+    info = attached(module)
+    pictures = notes.get("pictures") or info.preprocessing
+    attach(module, info._replace(labels=labels, columns=columns, preprocessing=pictures))
 
 
 def _with_steps(data: Data, steps: Mapping[str, Any], described: Mapping[str, Any]) -> Data:

@@ -1,7 +1,8 @@
 """Models from Hugging Face: classifiers, regressors, segmenters, and diffusion denoisers."""
 
-import re
-from collections.abc import Mapping
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,8 @@ from PIL import Image
 from rsframe.data.class_maps import IGNORE
 from rsframe.data.geometry import Geometry
 from rsframe.errors import needing_install
-from rsframe.loading.processors import geometry_of
+from rsframe.loading.pretrained import Pretrained, head_layers, name_and_options
+from rsframe.loading.processors import geometry_of, geometry_of_timm
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import ModelInfo, attach
 from rsframe.models.task import DEFAULT_TASK
@@ -20,10 +22,10 @@ from rsframe.models.torch.classifier import TorchClassifier
 from rsframe.models.wrappers import Normalized
 from rsframe.numerics.validation import require
 from rsframe.registry import registry
+from rsframe.sampling.provenance import ends_of, origin_of
 from rsframe.smoothing.noise import Noise, RadialNoise
 from rsframe.smoothing.threat import Span, Threat
 
-_OPTION = r"(?:resize=false|dtype=stored)"
 _MOST_MISMATCH = 0.1  # The share by which the nearest timestep's noise may differ from sigma.
 _TARGETS = ("epsilon", "sample", "v_prediction")
 _TASKS = {"regression": "regression", "multi_label_classification": "multi-label"}
@@ -33,19 +35,25 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     """The model behind its own processor's normalisation and size, for inputs in [0, 1]."""
     with needing_install("hf"):
         import transformers
-    name = re.sub(rf":{_OPTION}(,{_OPTION})?$", "", source).removeprefix("hf:")
-    given = source.removeprefix(f"hf:{name}")
+    name, given = name_and_options(source)
+    new_head = bool(given.keys() & {"head", "classes"})
     about = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if new_head:  # The task of the old head no longer counts, and a backbone of timm has none.
+        about.problem_type, about.num_labels = None, about.num_labels or 2
     kind, task = _kind_and_task(about, name)
-    model, loading = kind.from_pretrained(name, output_loading_info=True, trust_remote_code=False)
-    missing = sorted(key for key in loading["missing_keys"] if "num_batches_tracked" not in key)
-    if missing:
-        raise ValueError(f"{name} is no trained classifier: it has no weights for {missing[0]}")
+    with _without_load_report() if new_head else nullcontext():
+        model, loading = kind.from_pretrained(
+            name, config=about, output_loading_info=True, trust_remote_code=False
+        )
+    segments = kind is transformers.AutoModelForSemanticSegmentation
+    state = Pretrained(given, [] if segments else head_layers(model), _is_convolutional(model))
+    _prepare_head(model, state, loading["missing_keys"], name, new=new_head)
     channels, geometry = getattr(about, "num_channels", 3), None
     if timm := getattr(model.config, "pretrained_cfg", None):
         config = {f"image_{key}": timm[key] for key in ("mean", "std") if key in timm}
         config["size"] = timm.get("input_size", ())[1:]
         config["resample"] = timm.get("interpolation")
+        geometry = geometry_of_timm(timm)
     else:
         written = transformers.ImageProcessingMixin.get_image_processor_dict(name)[0]
         # This backend resizes with Pillow, as `read_picture` does, and needs no torchvision.
@@ -67,18 +75,19 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
         )
     mean, std = (config["image_mean"], config["image_std"]) if normalizes else (0, 1)
     labels = {int(number): label for number, label in model.config.id2label.items()}
-    unnamed = all(label == f"LABEL_{number}" for number, label in labels.items())
+    unnamed = new_head or all(label == f"LABEL_{number}" for number, label in labels.items())
     size = geometry.fixed_size() if geometry else _size(config)
-    if "resize" in given:
+    bicubic = config.get("resample") in (Image.Resampling.BICUBIC, "bicubic")
+    if given.get("resize") == "false":
         size = geometry = None
+    elif "size" in given:
+        size, bicubic = (int(given["size"]),) * 2, False
     target: Any = size or (geometry and geometry.resize)
     if target:
-        bicubic = config.get("resample") in (Image.Resampling.BICUBIC, "bicubic")
-        model.register_forward_pre_hook(
-            partial(_resized, target, "bicubic" if bicubic else "bilinear")
-        )
-    if kind is transformers.AutoModelForSemanticSegmentation:
-        model = Segmenter(model)
+        mode = "bicubic" if bicubic else "bilinear"
+        model.register_forward_pre_hook(partial(_resized, state, target, mode))
+    model = Segmenter(model) if segments else model
+    state.keep_on(model)
     steps = (geometry.steps() if geometry else {}) | ({"channels": 3} if channels == 3 else {})
     class_map = None
     if isinstance(model, Segmenter) and config.get("do_reduce_labels"):
@@ -88,6 +97,49 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     # A checkpoint may be stored in 16 bits, in which small noise would be rounded away.
     h = TorchClassifier(model.to(device, None if "dtype" in given else torch.float32), task=task)
     return Normalized(h, np.divide(mean, scale), np.divide(std, scale))
+
+
+@contextmanager
+def _without_load_report() -> Iterator[None]:
+    """transformers would call a head untrained whose weights are about to be loaded."""
+    logger = logging.getLogger("transformers.modeling_utils")
+    before, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = before
+
+
+def _prepare_head(model: Any, state: Pretrained, missing: Any, name: str, *, new: bool) -> None:
+    """Replace the head and freeze the rest, if asked. `missing` are the weights the files lack."""
+    frozen = state.options.get("frozen") == "true"
+    if (new or frozen) and not state.head:
+        raise ValueError(
+            f"head=new and frozen=true need a linear classifier head, and {name} has none"
+        )
+    head = tuple(f"{key}." for key, one in model.named_modules() if one in state.head)
+    for key in sorted(key for key in missing if "num_batches_tracked" not in key):
+        if not key.startswith(head):
+            raise ValueError(f"{name} is no trained model: it has no weights for {key}")
+        if not new:
+            raise ValueError(
+                f"{name} is no trained classifier: it has no weights for {key}. Train it as "
+                f"hf:{name}:head=new, and give that checkpoint with --weights"
+            )
+    if new:
+        # Without `classes`, this head only stands in until a training sees the data.
+        state.replace_head(int(state.options.get("classes", 2)))
+        drawn = {f"{key}weight": ends_of(model.get_parameter(f"{key}weight")) for key in head}
+        origin_of(model)["random"] = {"ends": drawn, "flag": "--weights"}
+    if frozen:
+        for key, parameter in model.named_parameters():
+            parameter.requires_grad_(key.startswith(head))
+
+
+def _is_convolutional(model: Any) -> bool:
+    timm = getattr(model.config, "pretrained_cfg", None) or {}
+    attends = any("Attention" in type(one).__name__ for one in model.modules())
+    return not (attends or timm.get("fixed_input_size"))
 
 
 def _kind_and_task(about: Any, name: str) -> tuple[Any, str]:
@@ -127,7 +179,9 @@ class Segmenter(torch.nn.Module):
         return torch.nn.functional.interpolate(logits, batch.shape[2:], mode="bilinear")
 
 
-def _resized(size: tuple[int, int] | int, mode: str, model: Any, given: tuple[Any, ...]) -> Any:
+def _resized(
+    state: Pretrained, size: tuple[int, int] | int, mode: str, model: Any, given: tuple[Any, ...]
+) -> Any:
     """Bring queries to the model's height and width, or shorter side, if they have another.
 
     It is a forward hook, and so a part of the classifier: after the noise and any denoiser.
@@ -135,12 +189,14 @@ def _resized(size: tuple[int, int] | int, mode: str, model: Any, given: tuple[An
     batch, *others = given
     if batch.ndim == 4 and isinstance(size, int):
         size = Geometry(size).resized((batch.shape[3], batch.shape[2]))[::-1]
-    if batch.ndim != 4 or batch.shape[2:] == size:
+    if batch.ndim != 4 or batch.shape[2:] == size or state.options.get("resize") == "false":
         return None
+    # Antialiasing is slow, and changes nothing in a bilinear enlargement but the rounding.
+    cheap = "size" in state.options and max(batch.shape[2:]) <= int(state.options["size"])
     # The CPU has no kernel for antialiasing in 16 bits.
     wide = batch.to(torch.promote_types(batch.dtype, torch.float32))
     with torch.autocast("cpu", enabled=False):
-        resized = torch.nn.functional.interpolate(wide, size, mode=mode, antialias=True)
+        resized = torch.nn.functional.interpolate(wide, size, mode=mode, antialias=not cheap)
     return resized.to(batch.dtype), *others
 
 

@@ -21,6 +21,7 @@ from rsframe.loading.formats import load_scripted
 from rsframe.loading.hugging_face import load_diffusion
 from rsframe.loading.modules import device_named, joined, move, torch_parts
 from rsframe.loading.notes import note_training, notes_in
+from rsframe.loading.pretrained import with_noted
 from rsframe.loading.unpickling import is_torchscript, read_checkpoint
 from rsframe.loading.weights import load_weights
 from rsframe.models.choosing import OneOutput, with_output
@@ -60,8 +61,8 @@ def load_model(
 
     Args:
         source: `file.py:name[:key=value,…]`, `module:name`, a `.pt2`, `.onnx` or TorchScript
-            file, `hf:name`, or a registered boundary. `name` is a model, or a class or function
-            that makes one.
+            file, `hf:name[:key=value,…]`, or a registered boundary. `name` is a model, or a class
+            or function that makes one.
         weights: a state dict, safetensors or a training checkpoint. Every key must match.
             Without them, a model whose weights are still random can be trained but not certified;
             `"none"` takes it as it is.
@@ -91,7 +92,8 @@ def load_model(
     if noise and task and notes.get("task", task) != task:
         raise ValueError(f"the weights in {file} were trained for {notes['task']}, not {task}")
     own = options | ({"task": task} if (task := task or notes.get("task")) else {})
-    h = _made(str(source), device, seed, own, "--weights" if weights is None else None, output)
+    spec = with_noted(str(source), notes.get("model_options", {}))
+    h = _made(spec, device, seed, own, "--weights" if weights is None else None, output)
     if normalize is None and not h.settings().get("normalize"):
         normalize = notes.get("normalize")
     if normalize is not None:

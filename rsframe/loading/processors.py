@@ -1,6 +1,6 @@
 """What a Hugging Face image processor does to a picture, as data that needs no transformers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -35,6 +35,17 @@ def geometry_of(processor: Any, channels: int) -> Geometry | None:
             if all(map(np.array_equal, found, wanted)):
                 return geometry
     return None
+
+
+def geometry_of_timm(settings: Mapping[str, Any]) -> Geometry | None:
+    """What timm does for testing, if its `pretrained_cfg` asks for a central square."""
+    *_, height, width = settings.get("input_size") or (0, 1)
+    name = settings.get("interpolation")
+    central = settings.get("crop_mode", "center") == "center"
+    if not (central and height == width and name in ("bilinear", "bicubic")):
+        return None
+    shorter = int(height / (settings.get("crop_pct") or 0.875))
+    return Geometry(shorter, height, name) if shorter >= height else None
 
 
 def _candidates(processor: Any, final: list[int] | None) -> Iterator[Geometry]:

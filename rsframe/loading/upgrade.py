@@ -8,6 +8,8 @@ def upgraded(notes: Mapping[str, Any]) -> dict[str, Any]:
     """A checkpoint's notes, with a value for each entry that version 0.2 did not write.
 
     That version kept nothing about the data's names or scale, or about earlier trainings. Nor did
-    it keep a fingerprint, so its trainings are resumed on their settings alone.
+    it keep a fingerprint, so its trainings are resumed on their settings alone. How a folder was
+    read, and the options of an `hf:` model, were first noted later still.
     """
-    return {"data": {}, "divided_by": 1, "earlier_data": [], "fingerprint": None, **notes}
+    lacking = {"data": {}, "divided_by": 1, "earlier_data": [], "fingerprint": None}
+    return {**lacking, "pictures": {}, "model_options": {}, **notes}

@@ -19,7 +19,8 @@ class ModelInfo(NamedTuple):
         size: the height and width of the images that it sees.
         labels: the name of each class, by number.
         columns: the names of the columns that it takes.
-        preprocessing: how its own processor reads a picture, in the keys that a run records.
+        preprocessing: how its training read a picture, or else how its own processor does, in the
+            keys that a run records.
         class_map: its class for each value in the masks that it was trained on, if they differ.
     """
 

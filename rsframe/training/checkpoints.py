@@ -11,6 +11,7 @@ import torch
 from rsframe.files import Kind, Output, PathLike, claimed
 from rsframe.loading.modules import joined, torch_parts
 from rsframe.loading.notes import trained_on, training_notes
+from rsframe.loading.pretrained import options_to_note
 from rsframe.loading.unpickling import read_checkpoint
 from rsframe.loading.weights import holds_weights
 from rsframe.models.classifier import BaseClassifier
@@ -41,6 +42,7 @@ def save_checkpoint(
     names = {"columns": info.columns, "classes": {name: k for k, name in labels.items()}}
     parts = torch_parts(h.h if isinstance(h, Labelled) else h, "a checkpoint")
     with claimed_checkpoint(path) as output:
+        notes |= {"pictures": dict(info.preprocessing or {}), "model_options": options_to_note(h)}
         write(output, parts, notes | {"data": names, "earlier_data": trained_on(h)})
 
 

@@ -11,12 +11,14 @@ import numpy as np
 import torch
 
 from rsframe.data.checks import require_suitable
+from rsframe.data.folder_reading import picture_steps, read_as_recorded
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.loading.modules import move, torch_parts
 from rsframe.loading.notes import note_data, note_training, trained_on, training_notes
+from rsframe.loading.pretrained import options_to_note
 from rsframe.loading.threats import shapes_training
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import Task
@@ -29,7 +31,7 @@ from rsframe.sampling.allocator import keep_freed_memory
 from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.threat import Threat, checked_threat
 from rsframe.specs.parsing import construct, resolve
-from rsframe.training import checkpoints, resuming
+from rsframe.training import checkpoints, fine_tuning, resuming
 from rsframe.training.batches import Epoch
 from rsframe.training.objective import Objective
 from rsframe.training.reader import Reader
@@ -73,8 +75,8 @@ def train(
     method: str | Objective = "augment",
     threat: Threat | None = None,
     out: PathLike | None = None,
-    batch: int = 128,
-    lr: float = 0.002,
+    batch: int | None = None,
+    lr: float | None = None,
     optimizer: str | torch.optim.Optimizer = "adam",
     momentum: float = 0.9,
     weight_decay: float = 0.0,
@@ -105,6 +107,9 @@ def train(
         out: gets a checkpoint after each epoch, which notes the noise, the threat, the
             normalisation and the data's names. If it holds the same training unfinished, that
             carries on to the same weights. Other settings, data, code or first weights are refused.
+        batch: by default 128, and 32 for an `hf:` model.
+        lr: the largest step size. By default 0.002; but Adam changes a pretrained `hf:` backbone by
+            0.0001 if it is convolutional, and otherwise by 0.00002.
         optimizer: `"adam"`, `"adamw"`, `"sgd"` with Nesterov's momentum, or one of your own, which
             brings its own `lr`, `momentum` and `weight_decay`.
         schedule: `"cosine"`, `"linear"`, `"step"` (a tenth after each third), `"constant"`, or a
@@ -116,7 +121,8 @@ def train(
         precision: `"float16"` or `"bfloat16"`, for mixed precision.
         loaders: the processes that read batches ahead.
         sample: train on only that many inputs, taken at random, and the same under any seed.
-        validation: held-out pairs, whose accuracy under the noise is taken after each epoch.
+        validation: held-out pairs, whose accuracy under the noise is taken after each epoch. A
+            folder from `load_data` is resized and cropped as the training data is.
         device: where to move the model. By default it is trained where it is.
         overwrite: start afresh, whatever weights `out` holds.
         resume: carry on from `out` even so, and accept it if it is finished.
@@ -127,20 +133,26 @@ def train(
     given, threat = h, checked_threat(threat)
     data, h, threat = matched(as_data(pairs), given, noise, threat, training=True)
     require_suitable(data, h, noise, threat, None, training=True)
-    described = data.description()
+    objective, seed = _objective(method, copies), whole("seed", seed, 0)
+    pretrained = fine_tuning.trained_pretrained(h, objective)
+    fine_tuning.fit_to_training(pretrained, data, noise, seed)
+    usual_lr, usual_batch = fine_tuning.default_lr_and_batch(pretrained, optimizer)
+    lr, batch = usual_lr if lr is None else lr, usual_batch if batch is None else batch
+    described, pictures = data.description(), picture_steps(data)
     drawn = noise and noise_to_train(noise)
     # A threat changes the input before the noise does, so it must get the input unprepared.
     reader, held_out = Reader(data, None if threat else drawn), None
     if validation is not None:
         others = as_recorded(as_data(validation), {"data": described, "task": h.task})
+        others = read_as_recorded(others, pictures) if pictures else others
         others = matched(others, given, noise, threat, training=True).data
         parts = math.ceil(len(others) / whole("batch", batch, 1))
         in_order = np.array_split(np.arange(len(others)), parts)
         held_out = Epoch(Reader(others, None if threat else noise), in_order, (seed, 0), 0, False)
     h = h.h if isinstance(h, Labelled) else h  # A checkpoint loads with or without the names.
     chosen = np.fromiter(data.choose(sample=sample), np.int64)
-    count, epochs, seed = len(chosen), whole("epochs", epochs, 1), whole("seed", seed, 0)
-    steps, objective = math.ceil(count / whole("batch", batch, 1)), _objective(method, copies)
+    count, epochs = len(chosen), whole("epochs", epochs, 1)
+    steps = math.ceil(count / whole("batch", batch, 1))
     require(noise or not threat, "noise", "be given with a threat", noise)
     if not objective.any_task:
         h.task.require_one_class(f"the method {type(objective).__name__}")
@@ -168,6 +180,8 @@ def train(
         "seed": seed,
         "settings": settings,
         "data": described,
+        "pictures": pictures,
+        "model_options": options_to_note(h),
         "earlier_data": trained_on(h),
         "divided_by": data.preprocessing.get("divided_by", 1),
     }
