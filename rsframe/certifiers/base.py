@@ -104,6 +104,10 @@ class Certifier(ABC):
         """Sentences on what it can reach at inputs like this one, for a run to print beforehand."""
         return []
 
+    def out_of_reach(self, x: Array, radius: float) -> str | None:
+        """If no model could get `radius` at inputs like `x`, a sentence with the remedies."""
+        return None
+
     def check_input(self, evidence: Measurement, x: Array) -> None:  # noqa: B027
         """Raise `ValueError` if the evidence does not fit its input, for `verify --data`."""
 

@@ -108,6 +108,10 @@ class Best(Certifier):
         for member in self.certifiers:
             member.check_dimension(dim)
 
+    def out_of_reach(self, x: Array, radius: float) -> str | None:
+        reasons = [member.out_of_reach(x, radius) for member in self.certifiers]
+        return reasons[0] if all(reasons) else None
+
     def certify(self, h: BaseClassifier, x: Array, *, seed: Seed = None) -> Certificate:
         # Adding risks needs no independence, and one seed makes all pick the same class.
         seed = fixed_seed(seed)

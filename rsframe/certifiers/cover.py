@@ -138,15 +138,25 @@ class CoverNC(SampledCertifier):
             return [
                 f"Radius {radius:g} takes about {_rough(needed)} queries if votes are unanimous."
             ]
+        warnings.warn(self._remedies(x, radius, needed), SmoothingWarning, 2)
+        return []
+
+    def out_of_reach(self, x: Array, radius: float) -> str | None:
+        if radius > self._half_width:
+            return (
+                f"the radius {radius:g} is out of reach: the search ends at {self._half_width:g}, "
+                "which is the largest radius in stop_at, or else the threat's limit."
+            )
+        needed = self.queries_needed(x, radius)
+        return None if needed <= self.n else self._remedies(x, radius, needed)
+
+    def _remedies(self, x: Array, radius: float, needed: float) -> str:
         remedies = [f"n = {_rough(2 * needed)}"] if needed < 5e9 else []
         remedies += [*itertools.islice(self._wider_noises(x, radius), 1), "a smaller threat"]
-        warnings.warn(
+        return (
             f"the radius {radius:g} is out of reach with n = {self.n:,}, even if all votes are "
-            f"unanimous. It would take {', or '.join(remedies)}.",
-            SmoothingWarning,
-            2,
+            f"unanimous. It would take {', or '.join(remedies)}."
         )
-        return []
 
     def _wider_noises(self, x: Array, radius: float) -> Iterator[str]:
         noise: Any = self.noise

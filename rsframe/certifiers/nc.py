@@ -111,6 +111,9 @@ class NC(SampledCertifier):
         most = self.max_radius(Perturbation(self.noise, self.threat, np.shape(x)).dim)
         return [f"The largest radius that these settings can certify is {rounded_down(most)}."]
 
+    def out_of_reach(self, x: Array, radius: float) -> str | None:
+        return self.shortfall(radius, Perturbation(self.noise, self.threat, np.shape(x)).dim)
+
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
         require_kind(evidence, RivalEvidence if self.rivals else Evidence)
         assert isinstance(evidence, Evidence)

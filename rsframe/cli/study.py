@@ -3,7 +3,7 @@
 import os
 import warnings
 import zlib
-from contextlib import ExitStack, chdir
+from contextlib import ExitStack, chdir, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from rsframe.cli.errors import as_message
 from rsframe.cli.flags import Flags
 from rsframe.cli.study_file import FLAGS_AS_KEYS, Combination, read_study
 from rsframe.cli.train import train_arguments
+from rsframe.reports.reporting import checked_options
+from rsframe.runs.runner import out_of_reach
 from rsframe.specs.description import classes_in
 
 # Each of these files ends in a comment with its checksum, so that an edited file is never replaced.
@@ -36,7 +38,8 @@ def command(file: Path, out: str) -> None:
     combinations, reporting = read_study(file, folder)
     with chdir(file.parent), ExitStack() as stack:
         _remove_earlier_report(folder)
-        _try_loading(combinations)
+        wanted = checked_options("html", reporting["show"], None, None, reporting["require"])
+        _try_loading(combinations, max((one.radius for one in wanted), default=0.0))
         outputs = {
             name: stack.enter_context(files.claimed(folder / name, _unedited(ending)))
             for name, (_, ending) in _TEXTS.items()
@@ -109,8 +112,11 @@ def _with_checkpoint(one: Combination) -> Flags:
     return one.certify | replaced | {"weights": checkpoint, "weights_key": None}
 
 
-def _try_loading(combinations: list[Combination]) -> None:
-    """Load what each command needs, so that a missing file stops the study before any work."""
+def _try_loading(combinations: list[Combination], required: float) -> None:
+    """Load what each command needs, so that a missing file stops the study before any work.
+
+    Also say which combinations cannot reach the `required` radius.
+    """
     seen = set[Path]()
     for one in combinations:
         for verb, flags in ("train", one.train), ("certify", one.certify):
@@ -118,15 +124,22 @@ def _try_loading(combinations: list[Combination]) -> None:
                 seen.add(flags["out"])
                 try:
                     with warnings.catch_warnings(action="ignore"):  # The real command gives them.
-                        train_arguments(flags) if verb == "train" else run_arguments(
-                            _untrained(one)
-                        )
+                        if verb == "train":
+                            train_arguments(flags)
+                        else:
+                            _tell_reach(one.name, run_arguments(_untrained(one)), required)
                 except (FileNotFoundError, ImportError):
                     raise
                 except click.UsageError as error:
                     raise ValueError(f"in [{verb}]: {error.message} {FLAGS_AS_KEYS}") from error
                 except Exception as error:
                     click.echo(f"{one.name}: {verb} will probably fail ({error})", err=True)
+
+
+def _tell_reach(name: str, arguments: dict[str, Any], required: float) -> None:
+    with suppress(Exception):  # The untrained model may not match the data yet.
+        if why := out_of_reach(*(arguments[key] for key in ("certifier", "h", "pairs")), required):
+            click.echo(f"Warning: {name}: {why}", err=True)
 
 
 def _untrained(one: Combination) -> Flags:

@@ -214,7 +214,7 @@ class Job:
             **about_input(x, certifier.terms()),
             **record_of(certificate, self.h.task, label, counted),
             **card(certifier, self.h),
-            "clean": self._clean_class(x, (self.seed, index)),
+            "clean": self.clean_class(x, (self.seed, index)),
         }
 
     def _skipped(
@@ -237,7 +237,7 @@ class Job:
             f"{type(self.certifier).__name__} does not"
         )
 
-    def _clean_class(self, x: NDArray[Any], seed: tuple[int, int]) -> int | None:
+    def clean_class(self, x: NDArray[Any], seed: tuple[int, int]) -> int | None:
         """The base model's class with no noise; `None` on any error, as nothing rests on it."""
         with suppress(Exception):
             self.h.task.require_one_class("a class without noise")

@@ -124,6 +124,20 @@ def run(
     return attrs.evolve(tally.run(file.path if file else None), classes=classes_in(certifier))
 
 
+def out_of_reach(
+    certifier: Certifier, h: BaseClassifier, pairs: DataLike, required: float
+) -> str | None:
+    """Why a run cannot reach the `required` radius or its `stop_at`, however the model is trained.
+
+    It is judged at the first input. `None` if there is no such reason.
+    """
+    radius = max([required, *(certifier.terms().stop_at or ())])
+    if not radius:
+        return None
+    certifier, _, data = _matched(certifier, h, as_data(pairs))
+    return certifier.out_of_reach(data.input(0), radius)
+
+
 def _matched(
     certifier: Certifier, h: BaseClassifier, data: Data
 ) -> tuple[Certifier, BaseClassifier, Data]:

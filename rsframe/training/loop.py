@@ -33,6 +33,7 @@ from rsframe.smoothing.threat import Threat, checked_threat
 from rsframe.specs.parsing import construct, resolve
 from rsframe.training import checkpoints, fine_tuning, resuming
 from rsframe.training.batches import Epoch
+from rsframe.training.forecast import certifying_forecast
 from rsframe.training.objective import Objective
 from rsframe.training.reader import Reader
 from rsframe.training.step import noise_to_train
@@ -210,6 +211,9 @@ def train(
                 history.scores += saved["rsframe"]["accuracies"]
             stack.callback(fingerprint.note_stop)
         note_data(trainer.parts.values(), notes)  # Now, since the training may be interrupted.
+        if progress and len(history) < epochs:
+            for line in certifying_forecast(noise, threat, reader[0][0]):
+                print(line, file=sys.stderr)
         bar = stack.enter_context(
             progress_bar(progress, epochs * steps, "step", len(history) * steps)
         )
