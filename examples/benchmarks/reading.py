@@ -3,7 +3,6 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -30,8 +29,8 @@ def train(data: Any) -> None:
     rs.train(network(), data, NOISE, epochs=10, batch=32, progress=False)
 
 
-def certify(data: Any, n: int) -> None:
-    rs.run(rs.NC(NOISE, n=n), rs.TorchClassifier(network()), data, sample=40, progress=False)
+def certify(data: Any) -> None:
+    rs.run(rs.NC(NOISE, n=100), rs.TorchClassifier(network()), data, sample=40, progress=False)
 
 
 def main(folder: str, rounds: int = 3) -> None:
@@ -39,8 +38,7 @@ def main(folder: str, rounds: int = 3) -> None:
     warnings.simplefilter("ignore", rs.SmoothingWarning)  # The network is untrained.
     pictures = partial(rs.load_data, folder, resize=72, crop=64)
     arrays = tuple(map(np.array, zip(*pictures(), strict=True)))
-    jobs: dict[str, Callable[[Any], None]] = {"`train`, 10 epochs": train}
-    jobs |= {f"`certify`, 40 inputs, `n` = {n:,}": partial(certify, n=n) for n in (100, 1000)}
+    jobs = {"`train`, 10 epochs": train, "`certify`, 40 inputs, `n` = 100": certify}
     print("| Seconds of processor time | Folder | Array |\n|---|---|---|")
     for name, job in jobs.items():
         seconds = np.zeros((rounds + 1, 2))
