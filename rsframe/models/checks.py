@@ -12,7 +12,8 @@ from rsframe.numerics.arrays import Array, on_host
 CHECK_ROWS = 10
 # The noise of the last rows of the check is stretched by these factors; see `_feels_a_far_row`.
 STRETCHES = np.array([5.0] * 6 + [500.0])
-_LINE_POINTS, _MOST_ZOOMS = 16, 4
+_MOST_QUERIES = 64  # Of one check. The search near a boundary gets what the other parts leave.
+_STEPS_BETWEEN_ROWS = 128  # That search takes so many steps from one noisy input to another.
 
 
 class Arrays(Protocol):
@@ -107,6 +108,8 @@ class BatchCheck:
 
     def __init__(self, h: BaseClassifier, batch: Array, size: int, backend: Arrays) -> None:
         self._h, self._backend, self._batch, self._size = h, backend, batch, size
+        self._queries = 0
+        self._labels: dict[int, int] = {}  # Of the rows of the batch that were asked about.
         first = self._first = self._ask(np.arange(min(CHECK_ROWS, max(size, 2))))
         h.task.require_votes(first.votes)
         h.task.require_meaningful(first.values)
@@ -147,35 +150,48 @@ class BatchCheck:
             return None  # A model may refuse inputs that its noise would never produce.
 
     def _repeats_along_a_line(self) -> bool | None:
-        """Zoom in on the line between two rows of different classes, and ask about it again."""
-        line, backend = self._batch, self._backend
-        steps = backend.xp.astype(backend.asarray(np.linspace(0, 1, _LINE_POINTS)), line.dtype)
-        steps = backend.xp.reshape(steps, (-1, *[1] * (line.ndim - 1)))
+        """Bisect the line between two rows of different classes, then step to and fro there.
 
-        def distance(a: Array, b: Array) -> float:
-            return float(np.nansum(backend.to_numpy(a - b).astype(float) ** 2) ** 0.5)
-
-        labels, short = self._ask_about(line).votes, distance(line[0], line[1]) / 4
-        if np.all(labels == labels[0]):
+        Each step goes towards the other class, so the walk stays where the label is least sure.
+        Each query is a call of its own, and so meets a new draw of a model that draws once a call.
+        """
+        batch, labels, far = self._batch, self._labels, len(self._batch) - 1
+        if unasked := [row for row in range(far) if row not in labels]:
+            self._ask(np.array(unasked))
+        # The stretched rows come first, since a draw is least likely to have decided their labels.
+        first, *others = (row for row in [*reversed(range(far)), far] if row in labels)
+        last = next((row for row in others if labels[row] != labels[first]), None)
+        if last is None:
             return None
-        for _ in range(_MOST_ZOOMS):
-            change = int(np.argmax(labels != labels[0]))
-            a, b = line[change - 1], line[change]
-            line = a + steps * (b - a)
-            labels = self._ask_about(line).votes
-            # The ends were of two classes a moment ago. Unless that was a tie, the model is random.
-            lost = labels[0] == labels[-1]
-            if lost or distance(a, b) <= short:
-                break
-        repeats = (self._ask_about(line).votes for _ in range(32 if lost else 4))
-        return all(np.sum(again != labels) <= 1 for again in repeats)  # One change may be a tie.
+
+        def distance(a: int, b: int) -> Any:
+            return np.sqrt(
+                np.nansum(self._backend.to_numpy(batch[a] - batch[b]).astype(float) ** 2)
+            )
+
+        apart = distance(first, last) / distance(0, 1)
+        steps = 2 ** round(np.log2(np.clip(np.nan_to_num(apart * _STEPS_BETWEEN_ROWS), 16, 2**16)))
+        place = stride = steps // 2
+        seen: dict[int, set[bool]] = {}  # At each place, whether the label was the first row's.
+        while self._queries < _MOST_QUERIES:
+            point = batch[first] + place / steps * (batch[last] - batch[first])
+            alike = bool(self._ask_about(point[None, ...]).votes[0] == labels[first])
+            seen.setdefault(place, set()).add(alike)
+            if sum(len(answers) > 1 for answers in seen.values()) > 1:  # One place may be a tie.
+                return False
+            stride = max(stride // 2, 1)
+            place = min(place + stride, steps) if alike else max(place - stride, 0)
+        return True
 
     def _ask(self, rows: NDArray[Any]) -> _Answers:
-        return self._ask_about(self._batch[self._backend.asarray(rows)])
+        answers = self._ask_about(self._batch[self._backend.asarray(rows)])
+        self._labels.update(zip(rows.tolist(), answers.votes.tolist(), strict=False))
+        return answers
 
     def _ask_about(self, batch: Array) -> _Answers:
         h, backend, xp = self._h, self._backend, self._backend.xp
         batch, summaries, votes = xp.asarray(batch, copy=True), [], []  # Models may alter inputs.
+        self._queries += len(batch)
         for start in range(0, len(batch), self._size):
             part = batch[start : start + self._size]
             output = h.task.checked(h.classify(h.convert(part)), len(part))

@@ -143,6 +143,24 @@ def test_a_draw_per_call_from_an_own_generator_gives_no_false_certificate(spread
     assert false <= 1
 
 
+@pytest.mark.parametrize("margin", [0, 0.75, 5, 1e4])
+@pytest.mark.parametrize("one_hot", [False, True])
+@pytest.mark.parametrize("batch", [1, 2, 1000])
+def test_the_checks_of_a_lone_certificate_make_at_most_64_queries(margin, one_hot, batch):
+    sizes = []
+
+    def classify(inputs):
+        sizes.append(len(inputs))
+        labels = (inputs[:, 0] > 0) * 1
+        return np.eye(2)[labels] if one_hot else labels
+
+    for seed in range(4):
+        sizes.clear()
+        h, nc = rs.FunctionClassifier(classify, batch=batch), rs.NC(Gaussian(0.5), probes=(), n=20)
+        found = nc.certify(h, np.array([margin, 0.0]), seed=seed)
+        assert found.samples <= sum(sizes) <= found.samples + 64
+
+
 def test_a_steady_model_that_gives_labels_is_never_taken_for_a_random_one():
     h = rs.TorchClassifier(torch.nn.Sequential(linear(dim=50)), precision="bfloat16")
     labels = rs.FunctionClassifier(lambda b: h(b).numpy())
