@@ -19,6 +19,8 @@ _CLASSES = (
 )
 _TURNED, _MAPPED = 3, 8  # The images that are drawn.
 _GAUSSIAN = "gaussian:sigma=0.5"
+_NEXT = f"""Next, docs/tutorial.md goes from `rsframe train` to `certify`, `report` and `predict`.
+The demo's network, weights and images are yours to try, in {FOLDER}."""
 
 
 @click.command("demo")
@@ -49,6 +51,7 @@ def command(
     runs = [_run(name, certifier, h, data, max) for name, certifier in certifiers.items()]
     click.echo(f"\nOne classifier, smoothed by {noise}, certified twice at equal cost.\n")
     click.echo(rs.report(runs, plot=plot))
+    click.echo(f"\n{_NEXT}")
 
 
 def _model(name: str) -> rs.BaseClassifier:
