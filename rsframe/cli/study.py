@@ -138,7 +138,8 @@ def _try_loading(combinations: list[Combination], required: float) -> None:
 
 def _tell_reach(name: str, arguments: dict[str, Any], required: float) -> None:
     with suppress(Exception):  # The untrained model may not match the data yet.
-        if why := out_of_reach(*(arguments[key] for key in ("certifier", "h", "pairs")), required):
+        certifier, h, pairs = (arguments[key] for key in ("certifier", "h", "pairs"))
+        if why := out_of_reach(certifier, h, pairs, required):
             click.echo(f"Warning: {name}: {why}", err=True)
 
 
