@@ -38,8 +38,9 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     name, given = name_and_options(source)
     new_head = bool(given.keys() & {"head", "classes"})
     about = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-    if new_head:  # The task of the old head no longer counts, and a backbone of timm has none.
-        about.problem_type, about.num_labels = None, about.num_labels or 2
+    about.num_labels = about.num_labels or 2  # A backbone of timm would not load with 0.
+    if new_head:
+        about.problem_type = None  # The task of the old head no longer counts.
     kind, task = _kind_and_task(about, name)
     with _without_load_report() if new_head else nullcontext():
         model, loading = kind.from_pretrained(

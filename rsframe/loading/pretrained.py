@@ -44,18 +44,23 @@ class Pretrained:
         vars(module)[_ATTRIBUTE] = self
 
     def replace_head(self, classes: int) -> None:
-        """Give the head so many outputs, and small random weights from torch's generator."""
+        """Give the head so many outputs, and small random weights from torch's generator.
+
+        The parameters stay the same objects, since an optimiser of the user's may hold them.
+        """
         for layer in self.head:
             drawn = 0.01 * torch.randn(classes, layer.in_features)
+            layer.zero_grad()
             layer.out_features = classes
-            layer.weight = torch.nn.Parameter(drawn.to(layer.weight))
+            layer.weight.data = drawn.to(layer.weight)
             if layer.bias is not None:
-                layer.bias = torch.nn.Parameter(layer.bias.new_zeros(classes))
+                layer.bias.data = layer.bias.new_zeros(classes)
 
 
 def pretrained_in(modules: Iterable[Any]) -> dict[torch.nn.Module, Pretrained]:
     """Those of the modules that are `hf:` models, each with its state."""
-    return {one: vars(one)[_ATTRIBUTE] for one in modules if hasattr(one, _ATTRIBUTE)}
+    marked = (one for one in modules if _ATTRIBUTE in getattr(one, "__dict__", {}))
+    return {one: vars(one)[_ATTRIBUTE] for one in marked}
 
 
 def head_layers(model: Any) -> list[torch.nn.Linear]:
