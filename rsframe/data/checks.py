@@ -88,7 +88,7 @@ def _require_steady(data: Data) -> None:
 
 def _require_size(data: Data, h: BaseClassifier, noise: Noise | None) -> None:
     """Refuse a folder's images if they have not been brought to a size that suits the model."""
-    if not data.files or "crop" in data.preprocessing:
+    if data.stored_as != "images" or "crop" in data.preprocessing:
         return
     queries = {index: trial_query(x, noise) for index, (x, _) in data.spread().items()}
     size, by_shape = info_of(h).size, {x.shape[1:]: k for k, x in queries.items() if x.ndim == 3}

@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from rsframe.data.dataset import Data
-from rsframe.data.frames import Rows, compact, numbered_labels, split_columns
+from rsframe.data.frames import Labels, Rows, compact, numbered_labels, split_columns
 from rsframe.data.in_memory import with_labels
 from rsframe.data.limits import TABLE_BYTES, require_within
 from rsframe.data.tables import LAYOUT, MISSING, Table, is_numeral, numbers
@@ -42,18 +42,27 @@ def read_csv(
     for row, k in np.argwhere(np.isinf(rows.matrix))[:1]:
         raise table.fault(cells.index[row], features[k], "inf", "hold a finite number")
     data = Data(rows, columns=tuple(table.header[k] for k in features))
-    labels = [
-        k for k in labels if (cells[k].notna() & (cells[k] != "")).any()
-    ]  # The column may still be empty.
-    found = [
-        numbered_labels(cells[label], partial(_place, table, cells.index, label))
-        for label in labels
-    ]
-    if len(found) > 1:
-        if any(names for _, names in found):
-            raise ValueError(f"several label columns of {path} are targets, and must hold numbers")
-        found = [(np.stack([values for values, _ in found], axis=1), ())]
-    return with_labels(data, found[0]) if found else data
+    found = _labels(table, cells, labels)
+    return with_labels(data, found) if found else data
+
+
+def label_cells(
+    table: Table, cells: "DataFrame", columns: list[int], decimal: str | None
+) -> Labels | None:
+    """The labels in these columns of text. `None` if the columns are empty."""
+    return _labels(table, _with_numbers(table, cells, columns, decimal), columns)
+
+
+def _labels(table: Table, cells: "DataFrame", columns: list[int]) -> Labels | None:
+    filled = [k for k in columns if (cells[k].notna() & (cells[k] != "")).any()]
+    found = [numbered_labels(cells[k], partial(_place, table, cells.index, k)) for k in filled]
+    if len(found) < 2:
+        return found[0] if found else None
+    if any(names for _, names in found):
+        raise ValueError(
+            f"several label columns of {table.path} are targets, and must hold numbers"
+        )
+    return np.stack([values for values, _ in found], axis=1), ()
 
 
 def _place(table: Table, lines: Sequence[int], column: int, row: int) -> str:

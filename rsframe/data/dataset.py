@@ -19,7 +19,7 @@ from rsframe.data.class_maps import (
     names_by_number,
 )
 from rsframe.data.frames import Rows, places_of
-from rsframe.data.images import are_images, pixel_units, pixels
+from rsframe.data.images import Images, are_images, pixel_units, pixels
 from rsframe.models.checks import checked_input
 from rsframe.models.labels import spelt
 from rsframe.models.spelling import spelt_as
@@ -241,7 +241,8 @@ class Data:
         return attrs.evolve(self, items=rows, columns=tuple(columns))
 
     def without_labels(self) -> "Data":
-        items = self.items if self.labels is not None or self.table or self.files else _Inputs(self)
+        bare = self.labels is not None or self.stored_as in ("table", "images")
+        items = self.items if bare else _Inputs(self)
         return attrs.evolve(self, items=items, labels=None, label_names=(), numbering=None)
 
     def preprocessed(self, **steps: Any) -> "Data":
@@ -272,7 +273,7 @@ class Data:
     @property
     def stored_as(self) -> str:
         """The kind of storage. A run's preprocessing applies only to data of the same kind."""
-        if self.table or self.files:
+        if self.table or isinstance(self.items, Images):
             return "table" if self.table else "images"
         with suppress(Exception):
             kind = on_host(self.stored(0)[0]).dtype.kind

@@ -3,9 +3,9 @@
 import copy
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ def read_picture(
     With `exif` left at `None`, a picture whose tag asks to turn it is refused.
     """
     geometry, channels = Geometry.of(preprocessing), preprocessing.get("channels", 3)
-    with nullcontext(source) if isinstance(source, Image.Image) else Image.open(source) as image:
+    with _opened(source) as image:
         geometry.resized(image.size)  # This refuses a huge image before it is unpacked.
         _require_eight_bits(image)
         if getattr(image, "is_animated", False) and image.format not in _FIRST_IS_WHOLE:
@@ -49,6 +49,24 @@ def read_picture(
             raise ValueError(_EXIF)
         upright = ImageOps.exif_transpose(image) if turned else image
         return pixels(geometry.applied(_converted(upright, channels)), channels)
+
+
+def _opened(source: PathLike | Image.Image) -> AbstractContextManager[Image.Image]:
+    """A file is closed afterwards, and the caller's own image is left open."""
+    return nullcontext(source) if isinstance(source, Image.Image) else Image.open(source)
+
+
+def is_image(file: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> bool:
+    """Whether a file is an image, by its suffix or else by its content."""
+    if file.name.lower().endswith(suffixes):
+        return not file.name.startswith("._")
+    if file.name.startswith(_LITTER) or not file.is_file():
+        return False
+    with suppress(*UNREADABLE), Image.open(file) as image:
+        return image.format not in ("HDF5", "MPEG")  # Pillow opens these but cannot read them.
+    if file.suffix.lower() in _RARE_SUFFIXES:
+        raise ValueError(f"Pillow cannot read the image {file}. Convert it, or take it out")
+    return False
 
 
 def pixels(image: Image.Image, channels: int) -> NDArray[np.uint8]:
@@ -128,7 +146,7 @@ class Listing:
         inner, images, above = [], [], (*above, folder.resolve())
         for entry in os.scandir(folder):
             if not os.path.isdir(entry):
-                images += [entry.name] * self._is_image(Path(entry))
+                images += [entry.name] * is_image(Path(entry), self._suffixes)
             elif not entry.name.startswith(_LITTER):
                 real = Path(entry).resolve()
                 inner += [entry.name] * (not any(one.is_relative_to(real) for one in above))
@@ -140,21 +158,18 @@ class Listing:
         for name in inner:
             yield from self._walk(folder / name, (*above, folder.resolve()))
 
-    def _is_image(self, file: Path) -> bool:
-        """Whether a file is an image, by its suffix or else by its content."""
-        if file.name.lower().endswith(self._suffixes):
-            return not file.name.startswith("._")
-        if file.name.startswith(_LITTER) or not file.is_file():
-            return False
-        with suppress(*UNREADABLE), Image.open(file) as image:
-            return image.format not in ("HDF5", "MPEG")  # Pillow opens these but cannot read them.
-        if file.suffix.lower() in _RARE_SUFFIXES:
-            raise ValueError(f"Pillow cannot read the image {file}. Convert it, or take it out")
-        return False
+
+class Pictures(NamedTuple):
+    """Pillow images or paths, in any sequence. With a `root`, they are paths within that folder."""
+
+    files: Any
+    root: Path | None = None
 
 
 class Images:
-    """The pixels of a listing's files, each read by `read_picture`.
+    """The pixels of some pictures, each read by `read_picture`.
+
+    `recorded` is a run's `preprocessing`, to be followed in place of the other settings.
 
     Attributes:
         settled: whether a run's record has decided the reading, so that a model may not change it.
@@ -162,22 +177,24 @@ class Images:
 
     def __init__(
         self,
-        listing: Listing,
-        resize: int | None,
-        crop: int | None,
-        channels: int | None,
-        exif: bool | None,
+        pictures: Listing | Pictures,
+        resize: int | None = None,
+        crop: int | None = None,
+        channels: int | None = None,
+        exif: bool | None = None,
+        recorded: Mapping[str, Any] | None = None,
     ) -> None:
-        self.geometry = Geometry.of({"resize": resize, "crop": crop})
-        self._given, self._exif, self.settled = (self.geometry, channels), exif, False
+        self.geometry = Geometry.of(recorded or {"resize": resize, "crop": crop})
+        channels = recorded.get("channels") if recorded else channels
+        self._given, self.exif, self.settled = (self.geometry, channels), exif, False
         require(channels in (None, 1, 3), "channels", "be 1 or 3", channels)
-        self._root, self.files, grey = listing.root, listing.files, True
-        for file in self.files[:: max(1, len(self.files) // 64)]:
+        self.root, self.files, grey = pictures.root, pictures.files, True
+        for index in range(0, len(self), max(1, len(self) // 64)):
             turned = False
-            with suppress(*UNREADABLE), Image.open(self._root / file) as image:
+            with suppress(*UNREADABLE), _opened(self._source(index)) as image:
                 grey, turned = grey and _is_grey(image), "exif" in image.info and _is_turned(image)
             if turned and exif is None:
-                raise ValueError(f"cannot use the image {self._root / file}: {_EXIF}")
+                raise self._unusable(index, _EXIF)
         self._guessed_grey = channels is None and grey
         self.channels = channels or (1 if self._guessed_grey else 3)
 
@@ -199,19 +216,29 @@ class Images:
         return len(self.files)
 
     def __getitem__(self, index: int) -> NDArray[np.uint8]:
-        file = self._root / self.files[index]
         try:
-            with Image.open(file) as image:
+            with _opened(self._source(index)) as image:
                 if self._guessed_grey and not _is_grey(image):
                     raise ValueError("it is in colour among grey ones; choose --channels 1 or 3")
-                return read_picture(image, self.steps(), self._exif)
+                return read_picture(image, self.steps(), self.exif)
         except UNREADABLE as error:
-            raise ValueError(f"cannot use the image {file}: {error}") from error
+            raise self._unusable(index, error) from error
+
+    def _source(self, index: int) -> Any:
+        source = self.root / self.files[index] if self.root else self.files[index]
+        if not isinstance(source, Image.Image | str | os.PathLike):
+            raise TypeError(f"input {index} must be a picture as others are, not {source!r:.60}")
+        return source
+
+    def _unusable(self, index: int, cause: object) -> ValueError:
+        source = self._source(index)
+        name = f"at place {index}" if isinstance(source, Image.Image) else source
+        return ValueError(f"cannot use the image {name}: {cause}")
 
     def size(self, index: int) -> tuple[int, int]:
         """The width and height of an image before it is resized."""
-        with Image.open(self._root / self.files[index]) as image:
-            turned = self._exif and _is_turned(image)
+        with _opened(self._source(index)) as image:
+            turned = self.exif and _is_turned(image)
             return (ImageOps.exif_transpose(image) if turned else image).size
 
     def fitted(self, image: Image.Image, how: Image.Resampling) -> Image.Image:

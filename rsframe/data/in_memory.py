@@ -1,13 +1,17 @@
 """`Data` from what a script hands over: a frame, a data set, a list, or a pair of arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 import numpy as np
+from PIL import Image
 
 from rsframe.data.dataset import Data
+from rsframe.data.dict_rows import Fields, are_dicts, keys_of, label_values, with_feature_names
 from rsframe.data.frames import Labels, Rows, is_pandas, numbered_labels, split_columns
+from rsframe.data.images import Images, Pictures
+from rsframe.data.loaders import without_loader
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.validation import require
 
@@ -16,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class DataLike(Protocol):
-    """A pandas frame; a sequence of (x, label), or of bare inputs; or the tuple (xs, labels)."""
+    """A frame; a sequence of (x, label), of dicts or of bare inputs; or the tuple (xs, labels)."""
 
     def __len__(self) -> int: ...
 
@@ -25,6 +29,7 @@ class DataLike(Protocol):
 
 def as_data(given: DataLike) -> Data:
     """A `Data` from whatever a user hands over as data."""
+    given = without_loader(given)
     if isinstance(given, Data):
         return given
     if is_pandas(given):
@@ -35,8 +40,12 @@ def as_data(given: DataLike) -> Data:
             "the data must be a frame or a sequence of (x, label), such as a Dataset or "
             f"list(zip(x, y)), not a {type(given).__name__}{hint}"
         )
+    if isinstance(given, Mapping) and 0 not in given:
+        raise TypeError(f"the data is a dictionary; give one of its parts, {list(given)[:10]}")
     if isinstance(given, tuple) and len(given) == 2 and _are_inputs_and_labels(*given):
         return with_labels(as_data(given[0]), labels_from(given[1], "the labels"))
+    if are_dicts(given):
+        return from_dicts(given)
     if isinstance(given, list | tuple) and given:
         return _from_list(given)
     return Data(given)
@@ -82,6 +91,40 @@ def with_labels(data: Data, labels: Labels) -> Data:
         class_names=dict(enumerate(names)),
         preprocessing=done,
     )
+
+
+def from_images(images: Images) -> Data:
+    """Pictures without labels, from 0 to 1."""
+    done, files = {"divided_by": 255} | images.steps(), images.files if images.root else None
+    return Data(images, preprocessing=done, files=files, exif=images.exif)
+
+
+def from_dicts(
+    rows: Any, label_column: str | None = None, ignored: Sequence[str] = (), **reading: Any
+) -> Data:
+    """Pillow images are read as a folder's are, with the options of `Images` in `reading`."""
+    first = rows[0]
+    if all(one is None or np.isscalar(one) for one in first.values()):
+        import pandas
+
+        frame = pandas.DataFrame([dict(rows[index]) for index in range(len(rows))])
+        data = from_frame(frame, label_column, ignored)
+        if data.labels is None:
+            return data
+        named = with_feature_names(rows, label_column or "label", (data.labels, data.label_names))
+        return with_labels(data, named) if named else data.without_labels()
+    key, *label_keys = keys = keys_of(first, label_column, ignored)
+    inputs, label = Fields(rows, (key,)), first[label_keys[0]] if label_keys else None
+    pictures = isinstance(first[key], Image.Image) and np.ndim(label) < 2
+    if not (pictures or isinstance(label, str) or hasattr(rows, "features")) or np.ndim(label) > 1:
+        return Data(Fields(rows, keys))  # The labels need no numbering, so they are read lazily.
+    data = from_images(Images(Pictures(inputs), **reading)) if pictures else Data(inputs)
+    values = label_values(rows, label_keys[0]) if label_keys else []
+    if all(value is None for value in values):
+        return data
+    labels = labels_from([on_host(value).tolist() for value in values], "the labels")
+    named = with_feature_names(rows, label_keys[0], labels)
+    return with_labels(data, named) if named else data
 
 
 def from_frame(

@@ -34,7 +34,10 @@ def as_recorded(data: Data, record: Mapping[str, Any]) -> Data:
         elif record.get("labels"):
             data = data.task.numbered(data, record["labels"], {}, training=False)
         elif data.label_names:
-            data = data.mapped(described.get("classes") or "sorted")
+            # Folders and text labels are in sorted order, but a data set may name its own.
+            own = {name: k for k, name in enumerate(data.label_names)}
+            in_order = list(own) == sorted(own)
+            data = data.mapped(described.get("classes") or ("sorted" if in_order else own))
     return data.with_class_names({k: name for name, k in described.get("classes", {}).items()})
 
 

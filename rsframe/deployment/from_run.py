@@ -11,6 +11,8 @@ from rsframe.data.dataset import Data
 from rsframe.data.geometry import Geometry
 from rsframe.data.matching import by_name
 from rsframe.data.recorded import as_in_run, as_recorded
+from rsframe.deployment.pictures import is_picture, read_like_run
+from rsframe.deployment.scale import scale_check
 from rsframe.files import PathLike
 from rsframe.models.choosing import with_output
 from rsframe.models.classifier import BaseClassifier, looks_channels_last
@@ -45,7 +47,8 @@ def parts_from_run(run: Run, h: BaseClassifier, classes: Iterable[type] = ()) ->
     require_model_of(run, h)
     rule = rule_for(noise, h.task).for_run(header["certifier"]["parameters"])
     prepare = partial(_prepared, header)
-    return {"h": h, "noise": noise, "threat": threat, "rule": rule, "prepare": prepare}
+    parts = {"h": h, "noise": noise, "threat": threat, "rule": rule, "prepare": prepare}
+    return parts | {"check_input": scale_check(run, noise, threat)}
 
 
 def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:
@@ -108,7 +111,11 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
     divisor, geometry = steps.get("divided_by", 1), Geometry.of(steps)
     largest = max(map(abs, header.get("data", {}).get("range") or [1]))
     channels = header.get("fingerprint", {}).get("shape", [None])[0]
-    for x in map(on_host, xs):
+    for given in xs:
+        if is_picture(given):
+            yield read_like_run(given, header)
+            continue
+        x = on_host(given)
         if x.dtype.kind != "f":
             x = x / np.float32(divisor) if "divided_by" in steps else x
         elif divisor != 1 and (
@@ -125,6 +132,6 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
             x = np.ascontiguousarray(x.transpose(2, 0, 1))
         if size := geometry.fixed_size() or geometry.resize:
             found = x.shape[-2:] if geometry.fixed_size() else min(x.shape[-2:])
-            rule = f"have the run's size of {size} pixels; rs.load_data resizes a folder"
+            rule = f"have the run's size of {size} pixels; a Pillow image or a path is resized"
             require(found == size, "each image", rule, x.shape)
         yield x

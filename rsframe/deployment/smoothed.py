@@ -12,12 +12,13 @@ from rsframe.data.features import require_present
 from rsframe.data.frames import is_pandas
 from rsframe.data.matching import by_name, inputs_for
 from rsframe.deployment.from_run import parts_from_run, run_at
+from rsframe.deployment.pictures import is_picture, read_by_default
 from rsframe.errors import ends_run, name_input
 from rsframe.files import PathLike
 from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
-from rsframe.numerics.arrays import Array
+from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.limits import MOST_COPIES, bounded, budget
 from rsframe.numerics.validation import require, require_type, risk
 from rsframe.sampling.backends import BackendChoice, checked_choice
@@ -45,7 +46,8 @@ class Smoothed:
     """The class that `h` gives most often under `noise` (Definition 1).
 
     With a `threat`, the noise is in its space of shifts. Give the one that was certified, or let
-    `from_run` do that. Inputs are arrays, or the rows of a pandas frame, which go by their names.
+    `from_run` do that. Inputs are arrays; Pillow images or paths, which are read as the run or else
+    `rs.load_data` reads a folder; or the rows of a pandas frame, which go by their names.
 
     A `FiniteNoise` is asked under every draw. The class is then exact and never `None`, and `n`,
     `alpha` and `seed` play no part. `rule` says how queries become an answer; by default it is the
@@ -58,6 +60,9 @@ class Smoothed:
     threat: Threat | None = attrs.field(default=None, kw_only=True, converter=_checked_space)
     rule: Rule = attrs.field(kw_only=True, repr=False)
     _prepare: Callable[[Any], Any] | None = attrs.field(default=None, kw_only=True, repr=False)
+    _check_input: Callable[[NDArray[Any]], None] | None = attrs.field(
+        default=None, kw_only=True, repr=False
+    )
     _checks: dict[tuple[int, ...], ModelChecks] = attrs.field(
         factory=dict, init=False, repr=False, eq=False
     )
@@ -112,8 +117,11 @@ class Smoothed:
         For regression its fields are `value`, the limits `low` and `high` of the true median, and
         `queries`. For segmentation they are `mask` and `queries`.
         """
+        if is_picture(xs):
+            raise TypeError("give several inputs, such as a list of paths; predict takes one")
         xs = self._prepare(xs) if self._prepare else xs
-        data = by_name(xs)
+        if (data := by_name(xs)) is None:
+            xs = (read_by_default(x, self.h, self.noise) if is_picture(x) else x for x in xs)
         inputs, h, threat = inputs_for(data or xs, self.h, self.noise, self.threat)
         places = range(len(data)) if data else itertools.count()
         names = map(data.name_of if data else "input {}".format, places)
@@ -143,7 +151,16 @@ class Smoothed:
             require(len(found) == len(xs), "the rule", f"give {len(xs)} answers", len(found))
             return found
 
-        for number, (names, xs) in enumerate(_groups(named, n, threat)):
+        def ready(x: Array) -> NDArray[Any]:
+            # The sampler knows whether its noise takes integers and missing values.
+            point = checked_input(x, integers=True, missing=True)
+            require_present(point, threat)
+            if self._check_input:
+                self._check_input(point)
+            # Under a threat the noise meets shifts, and never the input.
+            return point if threat else on_host(self.noise.prepared(point[None]))[0]
+
+        for number, (names, xs) in enumerate(_groups(named, n, ready)):
             try:
                 found = answers(xs, number)
             except Exception as error:
@@ -167,15 +184,13 @@ class Smoothed:
 
 
 def _groups(
-    named: Iterable[tuple[str, Array]], n: int, threat: Threat | None
+    named: Iterable[tuple[str, Array]], n: int, ready: Callable[[Array], NDArray[Any]]
 ) -> Iterator[tuple[list[str], NDArray[Any]]]:
-    """The checked inputs and their names, stacked in groups of one shape and type."""
+    """The `ready` inputs and their names, stacked in groups of one shape and type."""
     names, held = list[str](), list[NDArray[Any]]()
     for name, x in named:
         try:
-            # The sampler knows whether its noise takes integers and missing values.
-            point = checked_input(x, integers=True, missing=True)
-            require_present(point, threat)
+            point = ready(x)
         except (TypeError, ValueError) as error:
             name_input(error, name)
             raise

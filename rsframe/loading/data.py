@@ -8,15 +8,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import attrs
 import numpy as np
 
 from rsframe.data.arrays import default_divisor, read_arrays
 from rsframe.data.class_maps import ClassMap
 from rsframe.data.csv_data import read_csv
 from rsframe.data.dataset import Data
+from rsframe.data.dict_rows import are_dicts
 from rsframe.data.frames import is_pandas
-from rsframe.data.images import Images, Listing
-from rsframe.data.in_memory import DataLike, as_data, from_frame
+from rsframe.data.images import Images, Listing, Pictures, is_image
+from rsframe.data.in_memory import (
+    DataLike,
+    as_data,
+    from_dicts,
+    from_frame,
+    from_images,
+    with_labels,
+)
+from rsframe.data.limits import TABLE_BYTES, require_within
+from rsframe.data.loaders import without_loader
+from rsframe.data.picture_labels import listed_pictures
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.models.task import Task, as_task
@@ -24,10 +36,13 @@ from rsframe.numerics.validation import positive_number
 from rsframe.registry import registry
 from rsframe.specs.parsing import construct, resolve
 
+_TABLES, _ARRAYS = (".csv", ".tsv", ".txt"), (".npz", ".npy")
+
 
 def load_data(
     source: PathLike | DataLike,
     *,
+    labels: PathLike | None = None,
     resize: int | None = None,
     crop: int | None = None,
     channels: int | None = None,
@@ -47,9 +62,11 @@ def load_data(
 
     Args:
         source: a `.npz` of inputs and labels, or `x.npy:labels=y.npy`; a folder of images per
-            class, or `images:labels=masks`; a `.csv`; `file.py:name` for a `Dataset`, a frame or a
+            class, `images:labels=labels.csv` or `images:labels=masks`; a `.csv` or `.parquet`;
+            `file.py:name` for a `Dataset`, a `DataLoader`, a frame, rows that are dicts, or a
             function that makes one; or such an object itself. Without labels: a `.npz` of one
-            array, a `.npy`, a flat folder, or a table with no label column.
+            array, a `.npy`, a flat folder, one picture, or a table with no label column.
+        labels: what `:labels=` names. For a folder, a table with the columns `file` and `label`.
         resize: for a folder, the length of the shorter side. Without this and `crop`, a run with
             an `hf:` model resizes and crops as that model's processor does.
         crop: for a folder, the side of the central square to keep.
@@ -70,48 +87,72 @@ def load_data(
         like: the header of a run, whose preprocessing, columns and classes are taken over.
     """
     found: Any
-    found, labels = _located(source) if isinstance(source, str | os.PathLike) else (source, None)
+    found, beside = _located(source) if isinstance(source, str | os.PathLike) else (source, None)
+    if labels and beside:
+        raise ValueError(f"{source} names its labels already; leave out labels=")
+    labels, found = Path(labels).expanduser() if labels else beside, without_loader(found)
     path = found if isinstance(found, Path) else None
-    suffix, is_folder = path and path.suffix.lower(), bool(path and path.is_dir())
-    is_table = is_pandas(found) or (suffix in (".csv", ".tsv", ".txt") and not is_folder)
+    is_folder = bool(path and path.is_dir())
+    suffix = path.suffix.lower() if path and not is_folder else None
+    is_table = is_pandas(found) or suffix in (*_TABLES, ".parquet")
+    is_picture = bool(path and not (is_folder or is_table or suffix in _ARRAYS) and is_image(path))
+    is_listed = bool(is_folder and labels and not labels.is_dir() and labels.suffix)
+    is_dicts = not (path or is_table) and are_dicts(found)
     of_folder: dict[str, Any] = {"resize": resize, "crop": crop, "channels": channels, "exif": exif}
+    recorded = {**like.get("preprocessing", {}), **like.get("data", {})} if like else {}
+    # The geometry of a model's processor is more than two flags; `as_recorded` takes it whole.
+    taken = recorded | ({"resize": None, "crop": None} if recorded.get("filter") else {})
+    reading = {key: taken.get(key) if one is None else one for key, one in of_folder.items()}
+    ignored = _listed(ignore_columns)
+    rows = from_dicts(found, label_column, ignored, **reading) if is_dicts else None
+    of_pictures = is_folder or is_picture or bool(rows and rows.stored_as == "images")
     for options, applies, to in (
-        (of_folder | {"suffixes": suffixes}, is_folder, "a folder of images"),
-        ({"label_column": label_column, "ignore_columns": ignore_columns}, is_table, "a table"),
-        ({"decimal": decimal}, is_table and path, "a table in a file"),
+        (of_folder, of_pictures, "a folder of images"),
+        ({"suffixes": suffixes}, is_folder, "a folder of images"),
+        ({"label_column": label_column}, is_table or is_dicts or is_listed, "a table"),
+        ({"ignore_columns": ignore_columns}, is_table or is_dicts, "a table"),
+        ({"decimal": decimal}, suffix in _TABLES or is_listed, "a table in a text file"),
         ({"channels_last": channels_last or None}, not is_table, "images"),
         ({"arrays": arrays}, suffix == ".npz", "a .npz"),
-        ({"labels": labels}, is_folder or suffix in (".npz", ".npy"), "arrays or images"),
-        ({"divide_by": divide_by}, not is_folder, "arrays or a table"),
+        ({"labels": labels}, is_folder or suffix in _ARRAYS, "arrays or images"),
+        ({"divide_by": divide_by}, not of_pictures, "arrays or a table"),
     ):
         for name in (name for name, value in options.items() if value is not None and not applies):
             raise ValueError(f"{name} applies only to {to}, which {path or 'this data'} is not")
     divisor = None if divide_by is None else positive_number("divide_by", divide_by)
-    recorded = {**like.get("preprocessing", {}), **like.get("data", {})} if like else {}
-    if path and is_folder:
+    if rows:
+        data = rows
+    elif path and labels and is_listed:
+        files, listed = listed_pictures(path, labels, label_column, decimal)
+        data = from_images(Images(Pictures(files, path.absolute()), **reading))
+        data = with_labels(data, listed) if listed else data
+    elif path and is_folder:
         path, labels = (path, labels) if labels else _with_targets(path, task)
         listing = Listing(path, _listed(suffixes))
         if class_map is None and not labels:
             listing.require_classes()
-        # The geometry of a model's processor is more than two flags; `as_recorded` takes it whole.
-        taken = recorded | ({"resize": None, "crop": None} if recorded.get("filter") else {})
-        options = {key: taken.get(key) if one is None else one for key, one in of_folder.items()}
-        data = _from_folder(listing, labels, task, **options)
+        data = _from_folder(listing, labels, task, **reading)
+    elif path and is_picture:
+        data = from_images(Images(Pictures([path.name], path.absolute().parent), **reading))
+    elif path and suffix == ".parquet":
+        data = from_frame(_read_parquet(path, ignored), label_column, ignored)
     elif path and is_table:
-        data = read_csv(path, label_column, _listed(ignore_columns), decimal)
-    elif path and suffix in (".npz", ".npy"):
+        data = read_csv(path, label_column, ignored, decimal)
+    elif path and suffix in _ARRAYS:
         data = read_arrays(path, _listed(arrays), labels)
         if not (divisor or recorded.get("stored_as") == data.stored_as):
             divisor = default_divisor(data.items, path)
     elif path:
         raise ValueError(
-            f"the data must be a .npz, .npy, .csv, folder of images or file.py:name, not {source}"
+            "the data must be a .npz, .npy, .csv, .parquet, picture, folder of images or "
+            f"file.py:name, not {source}"
         )
     else:
-        ignored = _listed(ignore_columns)
         data = from_frame(found, label_column, ignored) if is_table else as_data(found)
     if channels_last:
-        data = data.preprocessed(**{"model_channels_last" if is_folder else "channels_last": True})
+        data = data.preprocessed(
+            **{"model_channels_last" if of_pictures else "channels_last": True}
+        )
     data = data.preprocessed(divided_by=divisor) if divisor else data
     data = data.for_task(task) if task else data
     data = data if class_map is None else data.mapped(class_map).for_task(data.task)
@@ -152,12 +193,35 @@ def _with_targets(folder: Path, task: str | None) -> tuple[Path, Path | None]:
 
 def _from_folder(listing: Listing, targets: Path | None, task: str | None, **options: Any) -> Data:
     images = Images(listing, **options)
-    done = {"divided_by": 255} | images.steps()
-    data = partial(Data, images, preprocessing=done, files=listing.files, exif=options["exif"])
+    data = from_images(images)
     if targets:
         read_labels = partial(_target_files, targets, task)
-        return data(read_labels(images), read_labels=read_labels)
-    return data(np.array(listing.labels), tuple(listing.classes)) if listing.classes else data()
+        return attrs.evolve(data, labels=read_labels(images), read_labels=read_labels)
+    if not listing.classes:
+        return data
+    names = tuple(listing.classes)
+    labels = np.array(listing.labels)
+    return attrs.evolve(data, labels=labels, label_names=names, class_names=dict(enumerate(names)))
+
+
+def _read_parquet(path: Path, ignored: Sequence[str]) -> Any:
+    import pandas
+
+    require_within(path, path.stat().st_size, TABLE_BYTES)
+    try:
+        frame = pandas.read_parquet(path)
+    except ImportError as error:
+        raise ValueError(f"to read {path}, pandas needs pyarrow: pip install pyarrow") from error
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path} is not a Parquet table: {error}") from error
+    for name, cells in frame.items():
+        used = cells.dtype == object and name not in ignored
+        if used and not cells.map(pandas.api.types.is_scalar).all():
+            raise ValueError(
+                f"the column {name!r} of {path} holds lists or pictures, and a table's cells must "
+                "be numbers or text. Leave it out with --ignore-columns"
+            )
+    return frame
 
 
 def _target_files(folder: Path, task: str | None, images: Images) -> Any:
