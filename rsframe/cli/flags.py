@@ -80,8 +80,8 @@ def sources(*, required: bool) -> Callable[[Command], Command]:
         click.option(
             "--data",
             required=required,
-            help="*.npz, x.npy[:labels=y.npy], *.csv, a folder of images[:labels=masks] or "
-            "file.py:name.",
+            help="*.npz, x.npy[:labels=y.npy], *.csv, *.parquet, an image, a folder of "
+            "images[:labels=*.csv or masks], or file.py:name.",
         ),
         click.option(
             "--normalize", type=mean_and_std, metavar="MEAN/STD", help="Applied after the noise."

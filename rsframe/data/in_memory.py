@@ -115,8 +115,8 @@ def from_dicts(
         return with_labels(data, named) if named else data.without_labels()
     key, *label_keys = keys = keys_of(first, label_column, ignored)
     inputs, label = Fields(rows, (key,)), first[label_keys[0]] if label_keys else None
-    pictures = isinstance(first[key], Image.Image) and np.ndim(label) < 2
-    if not (pictures or isinstance(label, str) or hasattr(rows, "features")) or np.ndim(label) > 1:
+    pictures, is_mask = isinstance(first[key], Image.Image), on_host(label).ndim > 1
+    if is_mask or not (pictures or isinstance(label, str) or hasattr(rows, "features")):
         return Data(Fields(rows, keys))  # The labels need no numbering, so they are read lazily.
     data = from_images(Images(Pictures(inputs), **reading)) if pictures else Data(inputs)
     values = label_values(rows, label_keys[0]) if label_keys else []

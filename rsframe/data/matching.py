@@ -9,6 +9,7 @@ import numpy as np
 from rsframe.data.class_maps import Numbering
 from rsframe.data.columns import for_arrays, framed, require_numbers, with_columns
 from rsframe.data.dataset import Data
+from rsframe.data.dict_rows import are_dicts
 from rsframe.data.features import Features
 from rsframe.data.folder_reading import read_for_model
 from rsframe.data.frames import is_pandas, places_of
@@ -85,14 +86,14 @@ def _require_within_limits(data: Data, h: BaseClassifier, threat: Threat | None)
 
 
 def by_name(xs: Any) -> Data | None:
-    """A frame, a list of its rows or a `Data`, as data without labels. `None` for other inputs."""
+    """A frame, its rows, dicts or a `Data`, as data without labels. `None` for other inputs."""
     if isinstance(xs, list | tuple) and xs and all(is_pandas(x, "Series") for x in xs):
         import pandas
 
         xs = pandas.DataFrame(xs)
     if is_pandas(xs):  # Its label column may still be empty, and must not be checked.
         return as_data(xs.drop(columns=[k for k in xs.columns if str(k).lower() == "label"]))
-    return xs.without_labels() if isinstance(xs, Data) else None
+    return as_data(xs).without_labels() if isinstance(xs, Data) or are_dicts(xs) else None
 
 
 def inputs_for(

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.data.dataset import Data
-from rsframe.data.images import Images
 from rsframe.numerics.arrays import on_host
 from rsframe.smoothing.noise import Noise
 
@@ -33,7 +32,7 @@ class Reader:
     def __init__(self, data: Data, noise: Noise | None) -> None:
         self.data, self._noise = data, noise
         self._kept: dict[int, _Kept] = {}
-        self._room = MOST_KEPT_BYTES if isinstance(data.items, Images) else 0
+        self._room = MOST_KEPT_BYTES if data.files else 0
 
     def __getstate__(self) -> dict[str, Any]:
         """A process that is spawned to read batches must not be sent gigabytes at each epoch."""

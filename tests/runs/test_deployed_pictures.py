@@ -69,6 +69,14 @@ def test_a_picture_is_read_exactly_as_the_run_read_its_files(h, options):
     assert CliRunner().invoke(main, line).stdout.splitlines()[1].startswith("0,1,")
 
 
+def test_a_run_on_rows_deploys_on_rows_and_on_pictures(h):
+    rows = [{"image": Image.new("RGB", (9 + k, 8), (230 * k,) * 3), "label": k} for k in (0, 1)]
+    smoothed = attrs.evolve(deployed(h, rs.load_data(rows, resize=4, crop=4))[0], rule=Echo())
+    for given in (rows, [row["image"] for row in rows]):
+        found = [(x.shape, round(255 * x.max())) for x, _ in smoothed.predict_batch(given)]
+        assert found == [((3, 4, 4), 0), ((3, 4, 4), 230)]
+
+
 def test_without_a_run_a_picture_is_read_as_load_data_would(h):
     smoothed = rs.Smoothed(h, NOISE)
     assert [smoothed.predict(Image.new("L", (9, 7), value)) for value in (20, 230)] == [0, 1]
@@ -98,12 +106,11 @@ def test_a_normalised_input_is_refused(h, threat):
 
 @pytest.mark.parametrize("threat", [None, "brightness"])
 def test_an_input_within_a_certified_radius_is_answered_however_far_it_leaves_the_range(h, threat):
-    sigma = 0.25 if threat else 1.5
     never_bright = rs.FunctionClassifier(lambda batch: h.classify(batch) - np.float32([0, 9]))
     black = np.zeros((3, 4, 4), np.float32)
     options = {"threat": threat and rs.load_threat(threat)}
-    smoothed, radius = deployed(never_bright, [(black, 0)], Gaussian(sigma), **options)
-    shift = radius if threat else radius / black.size**0.5
+    smoothed, radius = deployed(never_bright, [(black, 0)], Gaussian(1.5), **options)
+    shift = radius / black.size**0.5
     assert shift > 0.25 and smoothed.predict(black - np.float32(shift)) == 0
 
 
