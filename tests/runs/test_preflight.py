@@ -71,7 +71,7 @@ def test_training_under_a_camera_forecasts_the_queries(capsys):
     model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2))
     rs.train(model, [(x, 0), (x, 1)], NC.noise, threat=threat, epochs=1)
     (line,) = rs.CoverNC(NC.noise, threat=threat).forecast(x)
-    assert line in capsys.readouterr().err.splitlines()[0]
+    assert line in capsys.readouterr().err.split("step")[0]
 
 
 def test_a_study_names_what_cannot_meet_its_requirement_before_it_trains(tmp_path):
