@@ -179,3 +179,8 @@ class StickerNC(rs.Certifier):
         require(kind is BandVotes, "the evidence", "be the votes of bands", kind.__name__)
         rule = f"be one for each of the {evidence.dim} bands"
         require(queries in (None, evidence.dim), "the queries", rule, queries)
+
+    @classmethod
+    def known_case(cls) -> tuple[rs.Certifier, NDArray[Any], float]:
+        """Of twelve bands that agree, a sticker of width 5 meets half."""
+        return cls(Bands(width=2)), np.zeros(12, np.float32), 5

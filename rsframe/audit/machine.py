@@ -16,7 +16,6 @@ from torch import nn
 
 from rsframe import testing
 from rsframe.audit.verification import verify
-from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import Best
 from rsframe.certifiers.nc import NC
 from rsframe.diagnostics.attacks import attack
@@ -48,6 +47,9 @@ _OPTIONS = {
     "pow-inf": "a=40",
     "ablation": "keep=3",
     "bands": "width=2",
+    "double-mask": "side=2",
+    "views": "rotation=10",
+    "retaken": "rotation=10",
     "subspace": f"basis=[{[1, 2] * (math.prod(_IMAGE) // 2)}]",
     "camera": "rotation=30,zoom=0.2,shear=9,shift=2,blur=1,brightness=0.3,contrast=0.3,gamma=0.2",
     "patch": "top=1,left=2,size=3",
@@ -126,6 +128,17 @@ def _half_space(device: str, task: str = DEFAULT_TASK, dim: int = 2) -> TorchCla
     return TorchClassifier(nn.Sequential(layer, nn.Unflatten(1, shape)).to(device), task=task)
 
 
+class _Sure(nn.Linear):
+    """Sure of class 0, at inputs of any shape."""
+
+    def __init__(self) -> None:
+        super().__init__(1, 2)
+        self.load_state_dict({"weight": torch.zeros(2, 1), "bias": torch.tensor([9.0, 0])})
+
+    def forward(self, batch: torch.Tensor) -> torch.Tensor:
+        return super().forward(batch.flatten(1)[:, :1])
+
+
 def _certifier(name: str, maker: Any, device: str) -> str | None:
     noise = parse_noise("uniform-cube:radius=1.5" if name == "grid" else _NOISE)
     if name in ("pc", "ncp"):  # These take a known boundary, which no device holds.
@@ -133,14 +146,13 @@ def _certifier(name: str, maker: Any, device: str) -> str | None:
         ball = parse_noise("uniform-ball:sigma=0.5")
         testing.check_certifier(_made(name, maker, noise=ball, prior=prior), trials=2)
         return None
-    if name == "sticker":  # Of twelve bands that agree, a sticker of width 5 meets half.
-        exact = _made(name, maker, noise=parse_noise("bands:width=2"))
-        width = exact.certify(_half_space(device, dim=12), np.zeros(12, np.float32)).radius
-        expect(width == 5, f"it certifies the width {width:g}, and not 5")
+    if case := maker.known_case():
+        certifier, x, truth = case
+        radius = certifier.certify(TorchClassifier(_Sure().to(device)), x, seed=0).radius
+        expect(radius == truth, f"it certifies the radius {radius:g}, and not {truth:g}")
         return None
     at_hand: dict[str, Any] = {"noise": noise, "n": 20_000, "alpha": _RISK}
     at_hand |= {"threat": _Slide()} if maker.certifies_distortions else {}
-    certifier: Certifier
     if maker is Best:
         certifier = Best(NC(**at_hand, probes=()), NC(**at_hand, rivals=True))
     else:

@@ -27,7 +27,7 @@ from rsframe.runs.job import members
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.threat import Threat
+from rsframe.smoothing.threat import Threat, noise_space
 from rsframe.specs.description import MissingClass, classes_in, rebuild
 
 _NEGLIGIBLE = 1e-6  # Where one machine abstains, another may find a radius this small.
@@ -86,6 +86,8 @@ def _certifier_of(run: Run, classes: tuple[type, ...]) -> Certifier:
         require(stated == own, name, f"be the certifier's {own}", stated)
         rule, tolerance = f"be the certifier's {terms.tolerance}", header.get("tolerance")
         require(tolerance == terms.tolerance, "the header's tolerance", rule, tolerance)
+        rule, only = f"be the certifier's {terms.only_radius}", run.only_radius
+        require(only == terms.only_radius, "the header's only_radius", rule, only)
         require(run.extra == terms.extra, "the header's extra", f"be {terms.extra}", run.extra)
         require(run.task == terms.task, "the header's task", f"be {terms.task}", run.task)
         named = header.get("certificate") or ""
@@ -99,7 +101,7 @@ def _dimension(record: Record, header: Record, terms: Terms) -> int:
     if terms.threat is None and terms.norm != 0:
         return int(record["dim"])
     shape, size, threat = tuple(record["shape"]), record["dim"], terms.threat
-    found = size_under_a_threat(shape) if threat else math.prod(shape)
+    found = size_under_a_threat(shape) if noise_space(threat) else math.prod(shape)
     require(found == size, "shape", f"have the size {size}", shape)
     if threat is None:
         return Perturbation(terms.noise, None, shape).dim

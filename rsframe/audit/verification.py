@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator
 
 import attrs
 
+from rsframe import proofs
 from rsframe.audit import redrawing
 from rsframe.audit.coverage import coverage, few, gaps
 from rsframe.audit.row_checks import Absent, certifier_of, check_row, states_plan
 from rsframe.certifiers.base import Certifier
 from rsframe.data.choice import Choice
+from rsframe.data.class_maps import IGNORE
 from rsframe.data.dataset import Data
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
@@ -179,7 +181,8 @@ def _caveats(run: Run, certifier: Certifier) -> Iterator[str]:
     if run.unfinished_training:
         yield f"The weights are from {run.unfinished_training} of an unfinished training."
     if numbers := run.header["preprocessing"].get("class_map"):
-        listed = few((f"{name} = {number}" for name, number in numbers.items()), len(numbers))
+        pairs = (f"{name} = {'ignore' if to == IGNORE else to}" for name, to in numbers.items())
+        listed = few(pairs, len(numbers))
         yield f"The labels follow the run's own class map: {listed}."
     if run.failures:
         listed = few((f"{index} ({why})" for index, why in run.failures.items()), len(run.failures))
@@ -195,7 +198,7 @@ def _caveats(run: Run, certifier: Certifier) -> Iterator[str]:
 def _prove(file: RunFile, run: Run, faults: dict[int, str], notes: list[str]) -> int:
     """How many certificates are proved. It adds to the faults, and notes why others are not."""
     with needing_install("prove"):
-        from rsframe import proofs
+        import rsframe.proofs.rows  # noqa: F401  Without python-flint, this fails.
     reasons = Counter[str | None]()
     for row in (row for row in file.rows(run) if row["prediction"] is not None):
         index = row["index"]

@@ -4,9 +4,8 @@ Every result of a cell lies within its reach of its anchor. So the class holds t
 and after any further shift of length `extra`, if its share of the votes at the anchor exceeds the
 p₀ whose worst case at the distance reach + extra is ½.
 
-With h votes for the class and w against, M = ∫ (p/p₀)ʰ ((1 − p)/(1 − p₀))ʷ dπ(p) is a
-supermartingale if the share is at most p₀, where π is half at 1 and half even on (p₀, 1). By
-Ville's inequality it ever reaches 1/a with chance at most a, so a cell may vote until it passes.
+If the share is at most p₀, the wealth M of `rsframe.numerics.wealth` ever reaches 1/a with chance
+at most a, so a cell may vote until it passes.
 
 A radius is false only if some cell passes that holds a bad point, which may be taken as fixed
 before any vote: the nearest one, or one as near to that as we like. The point lies in one chain of
@@ -26,6 +25,7 @@ from rsframe.evidence.curve import Curve
 from rsframe.evidence.measurement import formula
 from rsframe.numerics import margins
 from rsframe.numerics.validation import require
+from rsframe.numerics.wealth import log_wealth
 from rsframe.smoothing.noise import Noise
 
 
@@ -48,16 +48,6 @@ def share_needed(noise: Noise, shift: float, dim: int) -> float:
     while score < highest and not surplus(score) > 0:
         score, step = score + step, 2 * step
     return float(special.ndtr(score)) if score < highest else 1.0
-
-
-def log_wealth(hits: int, misses: int, p0: float) -> float:
-    """log M, which errs low. The even half of π makes an incomplete beta function."""
-    above = special.betaincc(hits + 1, misses + 1, p0)
-    if p0 >= 1 or not above > 0:
-        return -math.inf
-    even = special.betaln(hits + 1, misses + 1) + math.log(above) - (misses + 1) * math.log1p(-p0)
-    mixed = even if misses else math.log1p(math.exp(even))
-    return float(mixed - hits * math.log(p0) - math.log(2) - margins.WEALTH * (1 + hits + misses))
 
 
 def log_goal(alpha: float, tested_ancestors: int) -> float:

@@ -123,6 +123,14 @@ class Certifier(ABC):
         require(within, "the risks", f"add up to at most alpha = {alpha}", evidence.alpha)
         require(evidence.queries <= n, "the votes", f"fit in n = {n}", evidence.queries)
 
+    @classmethod
+    def known_case(cls) -> "tuple[Certifier, NDArray[Any], float] | None":
+        """For `rsframe check`, if the certifier needs a noise of its own.
+
+        Give a certifier, an input, and its radius for a model that is always sure of one class.
+        """
+        return None
+
     def recompute(self, evidence: Measurement, conditional: bool) -> Certificate:
         """The certificate that stored evidence proves, with or without assumptions, for `verify`.
 

@@ -1,6 +1,6 @@
 """The queries of certificates that take no risk, at several inputs at once."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,11 @@ from rsframe.certifiers.ledger import terms_for
 from rsframe.certifiers.terms import Committed, stated
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.measurement import Measurement
+from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
+from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require
+from rsframe.sampling.door import matched_input
 from rsframe.sampling.queries import Queries
 from rsframe.sampling.sampler import by_class
 
@@ -25,6 +28,12 @@ class ExactLedger(Queries):
         self._terms = terms = terms_for(certifier, h)
         self._assumptions = certifier.assumptions()
         super().__init__(h, terms.noise, xs, 0, backend=terms.backend, threat=terms.threat)
+
+    @classmethod
+    def at(cls, certifier: Committed, h: BaseClassifier, x: Array) -> Self:
+        """The ledger of one input, which is given as to `certify`."""
+        x, h = matched_input(x, h, certifier.terms().threat)
+        return cls(certifier, h, checked_input(x, integers=True)[None])
 
     def certificate(self, place: int, evidence: Measurement, votes: Any = None) -> Certificate:
         """What the evidence proves for that input. `votes` is its row of `every_vote`, if any."""

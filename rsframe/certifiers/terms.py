@@ -24,6 +24,7 @@ class Terms:
         n0: the queries that pick the class.
         stop_at: if sampling stops early, the only radii at which it is as good as a full run.
         tolerance: if sampling stops early, the most that this is likely to cost a radius.
+        only_radius: if every radius is either this one or 0. Reports then show no other.
         probes: other noises that it is known to sample.
         backend: where noise is drawn.
         name: what reports call its certificates; empty for those of one class's votes against ½.
@@ -42,6 +43,7 @@ class Terms:
     n0: int | None = None
     stop_at: tuple[float, ...] | None = None
     tolerance: float | None = None
+    only_radius: float | None = None
     probes: tuple[Noise, ...] = ()
     backend: BackendChoice = attrs.field(default=None, hash=False)
     name: str = ""

@@ -232,7 +232,7 @@ def _trained_exif(flags: Flags) -> bool | None:
     The rest of how the training read its pictures comes with the model, when the two are matched.
     """
     weights = flags["denoiser_weights"] or flags["weights"]
-    if not (weights and Path(str(flags["data"]).partition(":labels=")[0]).expanduser().is_dir()):
+    if not (weights and Path(str(flags["data"]).partition(":labels=")[0]).expanduser().exists()):
         return None
     from rsframe.loading.models import read_notes
 

@@ -48,7 +48,7 @@ def parts_from_run(run: Run, h: BaseClassifier, classes: Iterable[type] = ()) ->
     rule = rule_for(noise, h.task).for_run(header["certifier"]["parameters"])
     prepare = partial(_prepared, header)
     parts = {"h": h, "noise": noise, "threat": threat, "rule": rule, "prepare": prepare}
-    return parts | {"check_input": scale_check(run, noise, threat)}
+    return parts | {"check_input": scale_check(run, threat)}
 
 
 def _wrapped(h: BaseClassifier, header: Any) -> BaseClassifier:

@@ -14,19 +14,15 @@ from numpy.typing import NDArray
 from rsframe.data.images import pixel_units
 from rsframe.numerics.arrays import on_host
 from rsframe.runfile.results import Run
-from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat
 
 _PLAINLY_OUTSIDE = 0.2  # The root mean square by which an input's values pass [0, 1].
 _MOST_AXES = 64  # Of a threat whose effect on the values is tried out.
 
 
-def scale_check(
-    run: Run, noise: Noise, threat: Threat | None
-) -> Callable[[NDArray[Any]], None] | None:
+def scale_check(run: Run, threat: Threat | None) -> Callable[[NDArray[Any]], None] | None:
     """A function that raises `ValueError` for such an input; `None` if the run cannot tell."""
-    # Where a noise replaces values, as for a sticker, a certificate covers any values at all.
-    if run.data_units != pixel_units(0, 1) or not noise.additive:
+    if run.data_units != pixel_units(0, 1):
         return None
     reach = 2 * max((row.radius for row in run.rows), default=0)
     return partial(_require_scale, threat, run.norm, reach)
@@ -36,7 +32,9 @@ def _require_scale(threat: Threat | None, norm: float, reach: float, x: NDArray[
     outside = _outside(x)
     if not _is_plain(outside):
         return
-    if threat:
+    if norm == 0:  # A sticker may hold any values at all, but it covers a part of the picture.
+        unexplained = bool(np.mean(outside > 0) > 0.5)
+    elif threat:
         unexplained = _is_plain(np.maximum(outside - _overshoot(threat, x.shape, reach), 0))
     else:
         unexplained = bool(np.linalg.norm(outside, norm) > reach)

@@ -1,6 +1,6 @@
 """Plain array functions. The names listed here are for authors of noises and boundaries."""
 
-from rsframe.numerics.arrays import Array, Floats, constant
+from rsframe.numerics.arrays import Array, Floats, constant, on_host
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.numerics.inverses import normal_quantile
 from rsframe.numerics.limits import budget
@@ -16,6 +16,7 @@ from rsframe.numerics.validation import (
     positive,
     require,
 )
+from rsframe.numerics.wealth import log_wealth
 
 __all__ = [
     "Array",
@@ -29,10 +30,12 @@ __all__ = [
     "converge",
     "coordinate_at_score",
     "gauss_panels",
+    "log_wealth",
     "lower_limit",
     "norm_or_zero",
     "norm_order",
     "normal_quantile",
+    "on_host",
     "packed",
     "positive",
     "require",

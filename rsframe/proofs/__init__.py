@@ -9,7 +9,33 @@ the row and the radius as a `Fraction`, which raises `Unproved`. Give it the rea
 the stored radius is shown to be too large.
 """
 
-from rsframe.proofs.reasons import FALSE, Unproved
-from rsframe.proofs.rows import unproved
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Any
 
-__all__ = ["FALSE", "Unproved", "unproved"]
+from rsframe.proofs.reasons import FALSE, Unproved
+
+__all__ = ["FALSE", "Unproved", "require_share_above", "unproved"]
+
+
+def unproved(header: Mapping[str, Any], row: Mapping[str, Any], prover: Any = None) -> str | None:
+    """None if the row's radius is proved from its counts; else a short reason.
+
+    The reason is `FALSE` only if all of the row's evidence was used, and the worst case that fits
+    it loses the lead within the radius. A malformed row gets a reason too. `prover` is a plugin's
+    check for the row's kind of evidence.
+    """
+    from rsframe.proofs.rows import prove  # Only this needs python-flint, which is an extra.
+
+    try:
+        prove(header, row, prover)
+    except Unproved as reason:
+        return str(reason)
+    return None
+
+
+def require_share_above(hits: int, misses: int, sigmas: Fraction, alpha: Fraction) -> None:
+    """Raise `Unproved` unless the cover's test, at that risk, finds a share above Φ(`sigmas`)."""
+    from rsframe.proofs.cover import prove_share
+
+    prove_share(hits, misses, sigmas, alpha)

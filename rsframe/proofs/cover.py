@@ -46,10 +46,19 @@ def prove_cover(header: Mapping[str, Any], row: Mapping[str, Any], radius: Fract
                 raise Unproved(reasons.FALSE)
             step, hits, misses = tally
             sigmas = (arb(2) ** (arb(step) / 32) + enclose(extra)) / enclose(noise.sigma)
-            wealth = _wealth(hits, misses, (-sigmas / arb(2).sqrt()).erfc() / 2)
-            goal = (tested + 1) * (tested + 2) / enclose(alpha)
-            if not wealth >= goal:
-                raise Unproved(reasons.FALSE if wealth < goal else reasons.UNDECIDED)
+            _require_wealth(hits, misses, sigmas, (tested + 1) * (tested + 2) / enclose(alpha))
+
+
+def prove_share(hits: int, misses: int, sigmas: Fraction, alpha: Fraction) -> None:
+    require(0 < alpha < 1, reasons.RISK)
+    with precision():
+        _require_wealth(hits, misses, enclose(sigmas), 1 / enclose(alpha))
+
+
+def _require_wealth(hits: int, misses: int, sigmas: arb, goal: arb) -> None:
+    wealth = _wealth(hits, misses, (-sigmas / arb(2).sqrt()).erfc() / 2)
+    if not wealth >= goal:
+        raise Unproved(reasons.FALSE if wealth < goal else reasons.UNDECIDED)
 
 
 def _leaves(seen: Mapping[str, Any]) -> Iterator[tuple[Fraction, list[int] | None, int]]:

@@ -29,23 +29,9 @@ Prover: TypeAlias = Callable[[Mapping[str, Any], Mapping[str, Any], Fraction | N
 _PROVERS: dict[Any, Prover] = {"cover": prove_cover, "band-votes": prove_sticker}
 
 
-def unproved(
-    header: Mapping[str, Any], row: Mapping[str, Any], prover: Prover | None = None
-) -> str | None:
-    """None if the row's radius is proved from its counts; else a short reason.
-
-    The reason is `FALSE` only if all of the row's evidence was used, and the worst case that fits
-    it loses the lead within the radius. A malformed row gets a reason too. `prover` is a plugin's
-    check for the row's kind of evidence.
-    """
-    try:
-        _prove(reading.mapping(header), reading.mapping(row), prover)
-    except Unproved as reason:
-        return str(reason)
-    return None
-
-
-def _prove(header: Mapping[str, Any], row: Mapping[str, Any], prover: Prover | None) -> None:
+def prove(header: Mapping[str, Any], row: Mapping[str, Any], prover: Prover | None) -> None:
+    """Raise `Unproved` unless the row's radius follows from its counts."""
+    header, row = reading.mapping(header), reading.mapping(row)
     radius = None if row.get("radius") == "inf" else reading.number(row.get("radius"))
     require("prediction" in row and (radius is None or radius >= 0))
     if row["prediction"] is None:

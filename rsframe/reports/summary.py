@@ -181,6 +181,9 @@ def round_radii(runs: Sequence[Run]) -> tuple[float, ...]:
     asked = {radius for run in runs for radius in run.stop_at or ()}
     if asked:
         return tuple(sorted(asked))
+    tried = {run.only_radius for run in runs}
+    if None not in tried:
+        return (0.0, *sorted(filter(None, tried)))
     top = max(map(largest_radius, runs)) or 1.0
     unit = 10.0 ** math.floor(math.log10(top / 8))
     step = next(unit * k for k in (1, 2.5, 5, 10) if 8 * unit * k >= top)

@@ -75,6 +75,7 @@ class _Header(TypedDict, total=False):
     noise: Required[_Named]
     certifier: Required[_Named]
     threat: _Named | None
+    shape: _Shape
     units: _Units
     certificate: str | None
     task: str
@@ -82,6 +83,7 @@ class _Header(TypedDict, total=False):
     alpha: Required[_Risk | None]
     stop_at: Required[list[_Size] | None]
     tolerance: _Size | None
+    only_radius: _Size
     extra: _Size
     only_correct: bool
     assumptions: Required[list[str]]

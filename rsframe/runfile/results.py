@@ -186,6 +186,11 @@ class Run:
         return None if (given := self.header.get("tolerance")) is None else float(given)
 
     @property
+    def only_radius(self) -> float | None:
+        """The one radius that it tried, if every input got either that or 0."""
+        return None if (given := self.header.get("only_radius")) is None else float(given)
+
+    @property
     def claim(self) -> str:
         """What a radius promises, if that is not that the class stays the likeliest."""
         return str(self.header.get("claim", ""))

@@ -29,11 +29,16 @@ def stored_per_unit(header: Record) -> dict[str, float]:
 
 
 def require_true_units(header: Record, threat: Threat, shape: Shape) -> None:
-    """Refuse a header that has other words than the threat's own, or states larger sizes."""
-    own = units_of(threat, shape)
+    """Refuse a header that has other words than the threat's own, or states larger sizes.
+
+    The sizes must hold for an input of this `shape`. The words are for the shape that the header
+    names, which they may mention.
+    """
+    own, named = units_of(threat, shape), tuple(header.get("shape", shape))
+    worded = units_of(threat, named if len(named) == len(shape) else shape)
     stated: Record = {key: header.get(key) for key in own}
     sizes = [list(one["units"]["per_unit"].values()) for one in (stated, own)]
-    true = _words(stated) == _words(own) and all(
+    true = _words(stated) == _words(worded) and all(
         said <= size * (1 + 1e-9) for said, size in zip(*sizes, strict=True)
     )
     require(true, "the header's units", f"be the threat's {own}", stated)

@@ -32,7 +32,7 @@ def certifier_header(certifier: Certifier, shape: Shape) -> Record:
             "format": FORMAT,
             "versions": _versions(),
             "noise": terms.noise,
-            **({"threat": threat, **units_of(threat, shape)} if threat else {}),
+            **({"threat": threat, "shape": shape, **units_of(threat, shape)} if threat else {}),
             "certifier": certifier,
             "certificate": terms.name,
             "task": str(terms.task),
@@ -41,6 +41,7 @@ def certifier_header(certifier: Certifier, shape: Shape) -> Record:
             "alpha": terms.alpha,
             "stop_at": terms.stop_at,
             **({"tolerance": terms.tolerance} if terms.tolerance else {}),
+            **({"only_radius": terms.only_radius} if terms.only_radius else {}),
             **({"extra": terms.extra} if terms.extra else {}),
             "assumptions": certifier.assumptions(),
         }

@@ -105,7 +105,12 @@ class Perturbation:
         """The queries, from one input `x` or from one for each row of noise."""
         xp, (shifts, rest), shape = backend.xp, drawn, (len(drawn.shifts), *self.shape)
         if self.threat is None:
-            return self.noise.queries(xp.broadcast_to(x, shape), shifts)
+            # A noise may have prepared `x`, which keeps its axes but not their lengths.
+            batch = xp.broadcast_to(x, (len(shifts), *x.shape[-len(self.shape) :]))
+            if self.noise.additive:
+                return self.noise.queries(batch, shifts)
+            with backend.full_precision():
+                return self.noise.queries(batch, shifts)
         if not xp.isdtype(x.dtype, "real floating"):
             raise not_floats("integers")
         with backend.full_precision() as least, np.errstate(all="ignore"):

@@ -33,6 +33,7 @@ class Queries:
         backend: where queries are made.
         classes: the model's number of classes; `None` if it gives only labels.
         output_shape: that of one input's numbers or mask; empty for a class.
+        short_floats: whether the model computes in 16 bits, and so rounds coarsely.
         spent: for each input, the queries so far.
     """
 
@@ -48,10 +49,12 @@ class Queries:
     ) -> None:
         _, h = matched_input(xs[0], h, threat)
         self._sampler = sampler = Sampler(h, noise, xs[0], seed, backend, threat)
-        self._xs, self._stages = xs, (f"predict/{number}" for number in itertools.count())
+        self._xs = sampler.prepared(xs)
+        self._stages = (f"predict/{number}" for number in itertools.count())
         self.noise, self.shape, self.dim = noise, xs.shape[1:], sampler.dim
         self.backend = sampler.backend(noise)
         self.classes, self.output_shape = sampler.classes, sampler.output_shape
+        self.short_floats = sampler.short_floats
         self.spent = np.zeros(len(xs), np.int64)
 
     def __len__(self) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from rsframe.data.features import require_present
 from rsframe.models.checked import checks_of, depends_on_batch
-from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input, not_floats
+from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input, not_floats, rounding_of
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task.outputs import MOST_CLASSES, holds_floats
 from rsframe.numerics.arrays import Array, on_host
@@ -69,6 +69,7 @@ class Sampler:
         self._seed, self._choice = fixed_seed(seed), backends.checked_choice(backend)
         self._place = backends.for_boundary(self._choice, self._h)
         self.perturbation = Perturbation(noise, checked_threat(threat), self._x.shape)
+        self._x = self.prepared(self._x[None])[0]
         self.dim, self.queries = self.perturbation.dim, 0
         self._widened_for: dict[Noise, NDArray[Any]] = {}
         self._backend_for: dict[Noise, Backend] = {}
@@ -80,10 +81,19 @@ class Sampler:
         self.classes, form = self._checks.classes, self._checks.form
         self.output_shape = form[1:] if self.classes else form
 
+    def prepared(self, inputs: NDArray[Any]) -> NDArray[Any]:
+        """The inputs as the noise prepares them, unless a threat must change them first."""
+        return inputs if self.perturbation.threat else on_host(self._noise.prepared(inputs))
+
     @property
     def batch(self) -> int:
         """The inputs per call of the model."""
         return self._checks.batch
+
+    @property
+    def short_floats(self) -> bool:
+        """Whether the model computes in 16 bits."""
+        return rounding_of(self._h) >= 0.1
 
     def check(self) -> None:
         """Check the model at this input, even where a check at another one still stands."""

@@ -104,6 +104,10 @@ class Threat(ABC):
         """One shift as a reader would state it, such as "rotation +24.1°"."""
         return f"the parameters ({', '.join(f'{one:.4g}' for one in parameters)})"
 
+    def scope(self) -> str:
+        """Sentences on what a reader might take to be covered, and is not; or nothing."""
+        return ""
+
     def check(self, noise: Noise, norm: float) -> None:  # noqa: B027
         """Raise `ValueError`, with the reason, if no sound bound exists for this noise and norm."""
 

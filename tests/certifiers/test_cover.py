@@ -11,9 +11,9 @@ from scipy import stats
 
 import rsframe as rs
 from helpers import Bell, outcomes, read_lines, write_lines
-from rsframe.bounds.cover import log_goal, log_wealth, share_needed
+from rsframe.bounds.cover import log_goal, share_needed
 from rsframe.evidence.cover import CoverEvidence, Tally
-from rsframe.numerics import packed, unpacked
+from rsframe.numerics import log_wealth, packed, unpacked
 from rsframe.proofs import FALSE, unproved
 from rsframe.sampling.backends import get_backend
 from rsframe_gaussian import FirstOrderNC, Gaussian

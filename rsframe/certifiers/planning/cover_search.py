@@ -13,11 +13,12 @@ from typing import TypeAlias
 import attrs
 import numpy as np
 
-from rsframe.bounds.cover import log_goal, log_wealth
+from rsframe.bounds.cover import log_goal
 from rsframe.certifiers.planning.cover_costs import Costs, Geometry, step_above
 from rsframe.evidence.cover import MOST_CELLS, MOST_HALVINGS, OPEN, PASSED, Box, Tally
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.intervals import lower_limit, upper_limit
+from rsframe.numerics.wealth import log_wealth
 from rsframe.sampling.sampler import Counts
 
 _MOST_AT_ONCE, _MOST_NUMBERS = 32, 2**21  # Of the cells in one round.

@@ -1,0 +1,60 @@
+"""The threat that views certify: a photograph that is taken again."""
+
+from collections.abc import Mapping
+
+import attrs
+
+import rsframe as rs
+from rsframe.numerics import Array, require
+from rsframe_image.camera import Camera
+from rsframe_image.views import CHANGES, Views
+
+
+@attrs.frozen
+class Retaken(rs.Threat):
+    """A camera that turns about its axis, zooms and changes its exposure. `WindowNC` certifies it.
+
+    The sizes are those of the noise `Views`. `apply` only imitates such a change.
+    """
+
+    name = "a photograph taken again"
+    composes = holds_noise = False
+    limit = 1.0
+
+    rotation: float = attrs.field(default=0.0, converter=float)
+    zoom: float = attrs.field(default=0.0, converter=float)
+    brightness: float = attrs.field(default=0.0, converter=float)
+
+    @property
+    def _camera(self) -> Camera:
+        return Camera(**attrs.asdict(self))
+
+    @property
+    def units(self) -> str:
+        return self._camera.units
+
+    def dimension(self, shape: tuple[int, ...]) -> int:
+        return self._camera.dimension(shape)
+
+    def apply(self, batch: Array, shifts: Array) -> Array:
+        return self._camera.apply(batch, shifts)
+
+    def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
+        return self._camera.per_unit(shape)
+
+    def check(self, noise: rs.Noise, norm: float) -> None:
+        # A subclass might draw its views otherwise than the bound assumes.
+        same = type(noise) is Views and all(getattr(noise, k) == getattr(self, k) for k in CHANGES)
+        require(same, "noise", f"be Views with the sizes of {self}", noise)
+
+    def assumptions(self) -> tuple[str, ...]:
+        return ()
+
+    def scope(self) -> str:
+        return (
+            "The model sees only a disc at the centre of the picture: all outside it is not looked "
+            "at. A camera that is moved or tilted is not covered, nor is a change of the scene. "
+            "After the change, each view may differ from the ideal one by a slack, which each "
+            "certificate states in grey levels. It is measured, not proved, that resampling and "
+            "rounding stay within that slack. Compression and a sensor's noise may exceed it."
+        )

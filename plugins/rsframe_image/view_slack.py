@@ -1,0 +1,83 @@
+"""How far a view moves when a picture is really resampled and rounded. This is measured."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from rsframe.numerics import Array, Floats, on_host, require
+from rsframe_image.layout import image_shape
+from rsframe_image.views import Views
+
+_MARGIN = 1.1
+_SLIGHT_TURN = 1.3  # Degrees.
+_WINDOW_CORNERS = (0, 0, 1), (1, 1, 1), (1, 0, 0)  # 1 is the upper end of an axis.
+_LARGEST = 512  # A larger picture is changed at this size, where resampling shows more.
+_FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
+
+
+def slack_of(noise: Views, x: Array) -> float:
+    """The most that Pillow's changes of this picture moved a view, in ℓ2, with a margin."""
+    x = on_host(x)
+    low, high = float(x.min()), float(x.max())
+    rule = "have values from 0 to 1. Give --normalize for a model that takes them normalised"
+    require(low >= -1e-3 and high <= 1 + 1e-3, "a picture to view", rule, (low, high))
+    planes = _central_square(np.reshape(x, image_shape(x.shape)))
+    original, largest = noise.prepared(_as_batch(planes)), 0.0
+    at = np.unique([_corner(noise.window, ends) for ends in _WINDOW_CORNERS], axis=0)
+
+    def views(picture: NDArray[Any], parameters: Floats) -> NDArray[Any]:
+        every = np.broadcast_to(picture, (len(parameters), *picture.shape[1:]))
+        return np.asarray(noise.views(every, parameters)).reshape(len(parameters), -1)
+
+    for shares, pictures in _changed(noise, planes):
+        expected = views(original, at + noise.parameters(shares))
+        for picture in pictures:
+            moved = np.linalg.norm(views(noise.prepared(picture), at) - expected, axis=1)
+            largest = max(largest, float(moved.max()))
+    return math.ceil(1000 * _MARGIN * largest + 1e-9) / 1000
+
+
+def _corner(box: Floats, ends: tuple[int, ...]) -> Floats:
+    return np.asarray(box[ends, range(len(ends))])
+
+
+def _central_square(x: NDArray[Any]) -> list[Image.Image]:
+    """Each channel in 8 bits, without most of what no view reaches."""
+    top, left = ((n - min(x.shape[1:])) // 2 for n in x.shape[1:])
+    x = x[:, top : x.shape[1] - top, left : x.shape[2] - left]
+    planes = [Image.fromarray(np.rint(one.clip(0, 1) * 255).astype(np.uint8)) for one in x]
+    if min(x.shape[1:]) <= _LARGEST:
+        return planes
+    return [one.resize((_LARGEST, _LARGEST), Image.Resampling.BICUBIC) for one in planes]
+
+
+def _as_batch(planes: list[Image.Image]) -> NDArray[Any]:
+    return np.stack([np.asarray(one, np.float32) for one in planes])[None] / 255
+
+
+def _changed(noise: Views, planes: list[Image.Image]) -> Iterator[tuple[Floats, list[Any]]]:
+    """Changes as shares of the sizes, each with the picture that each filter makes of it."""
+    turns, zooms, exposures = ((-1.0, 1.0) if size else (0.0,) for size in noise.sizes)
+    # A filter's errors beat against the pixels, and slow beats pass the blur. So the slightest
+    # changes can move a view the most.
+    slight = min(1.0, _SLIGHT_TURN / noise.rotation) if noise.rotation else 0.0
+    warps = {*itertools.product(turns, zooms), *((slight, zoom) for zoom in (*zooms, zooms[0] / 2))}
+    for turn, zoom in sorted(warps):
+        angle, scale = math.radians(turn * noise.rotation), 1 + zoom * noise.zoom
+        cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
+        x, y = planes[0].width / 2, planes[0].height / 2
+        matrix = cos, -sin, x - cos * x + sin * y, sin, cos, y - sin * x - cos * y
+        size, affine = planes[0].size, Image.Transform.AFFINE
+        warped = [
+            _as_batch([one.transform(size, affine, matrix, f) for one in planes]) for f in _FILTERS
+        ]
+        for exposure in exposures:
+            gain = np.float32(255 * (1 + exposure * noise.brightness))
+            # Pillow cuts off the fraction, and does not round.
+            exposed = [np.floor(one * gain + 1e-3).clip(0, 255) / 255 for one in warped]
+            yield np.array([turn, zoom, exposure]), exposed

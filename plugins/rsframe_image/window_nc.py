@@ -1,0 +1,164 @@
+"""Certify a photograph against a camera that turns, zooms and changes its exposure."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import attrs
+import numpy as np
+from array_api_compat import array_namespace
+from numpy.typing import NDArray
+
+import rsframe as rs
+from rsframe.numerics import Array, Floats, budget, require
+from rsframe_image import window_votes as bound
+from rsframe_image.retaken import Retaken
+from rsframe_image.view_slack import slack_of
+from rsframe_image.views import CHANGES, Views
+from rsframe_image.window_votes import CELLS, Counts, WindowVotes
+
+_GROWTH = 1.08  # From one look at the votes to the next.
+_OTHER_PILLOW = 0.9  # Another version may resample a little otherwise, and find another slack.
+
+
+def _n(value: float) -> int:
+    return budget("n", value)
+
+
+def _n0(value: float) -> int:
+    return budget("n0", value)
+
+
+def _radii(values: Iterable[float] | None) -> tuple[float, ...] | None:
+    if values is None:
+        return None
+    radii = tuple(sorted(set(map(float, values))))
+    usable = radii and all(0 <= radius <= 1 for radius in radii)
+    require(usable, "stop_at", "hold radii from 0 to 1, which is the whole of the sizes", values)
+    return radii
+
+
+@attrs.frozen(eq=False)
+class _LabelsAt(rs.Statistic):
+    """The label of the view at each row of `parameters`."""
+
+    parameters: Floats
+
+    def shape(self, dim: int, classes: int) -> tuple[int, ...]:
+        return (len(self.parameters),)
+
+    def place(self, backend: rs.Backend, noise: Array, start: int) -> Array:
+        xp, own = array_namespace(noise), self.parameters[start : start + len(noise)]
+        own = xp.astype(backend.asarray(own), noise.dtype)
+        return xp.concat([own, noise[:, len(CHANGES) :]], axis=1)
+
+    def add(self, total: Array, block: rs.Block) -> None:
+        total[block.start : block.start + len(block.labels)] += block.labels
+
+
+@attrs.frozen
+class WindowNC(rs.SampledCertifier):
+    """Certifies `Views`: radius 1 is the whole of the noise's sizes, all at once, and is the most.
+
+    The class holds for every picture whose views lie within a slack of those of the changed input.
+    The slack is measured at each input, and `Certificate.in_words` states it.
+
+    Sampling stops as soon as it has radius 1, or when `n` votes would not bring a larger one.
+
+    Args:
+        stop_at: the only radii that matter. Sampling stops once each is reached or out of reach.
+    """
+
+    checked_against_inputs = "each input's slack"
+
+    noise: Views
+    n: int = attrs.field(converter=_n, default=10_000, kw_only=True)
+    n0: int = attrs.field(converter=_n0, default=30, kw_only=True)
+    stop_at: tuple[float, ...] | None = attrs.field(default=None, kw_only=True, converter=_radii)
+
+    def __attrs_post_init__(self) -> None:
+        require(type(self.noise) is Views, "noise", "be Views, as in views:rotation=10", self.noise)
+        require(self.n <= bound.MOST_VOTES, "n", f"be at most {bound.MOST_VOTES:,}", self.n)
+        super().__attrs_post_init__()
+        least = self._least_votes(0.5)
+        require(self.n >= least, "n", f"be at least {least}, or it can only abstain", self.n)
+
+    def terms(self) -> rs.Terms:
+        threat = self.threat or Retaken(*self.noise.sizes)
+        rule = "be left out under views, which hold their own sizes"
+        require(type(threat) is Retaken, "threat", rule, threat)
+        return attrs.evolve(super().terms(), threat=threat, norm=math.inf, name="window")
+
+    def _least_votes(self, p0: float) -> int:
+        """About what a cell needs if every vote is right. Only a part of them falls within it."""
+        within = ((CELLS - 1) / (2 * CELLS)) ** np.count_nonzero(self.noise.sizes)
+        return math.ceil(bound.hits_needed(0, p0, self.alpha) / within)
+
+    def certify(self, h: rs.BaseClassifier, x: Array, *, seed: rs.Seed = None) -> rs.Certificate:
+        ledger, slack = rs.Ledger(self, h, x, seed), slack_of(self.noise, x)
+        label, alpha = self.choose_class(ledger), ledger.spend(self.alpha)
+        p0, used = bound.share_needed(slack, self.noise.sigma), np.flatnonzero(self.noise.sizes)
+        low, high = self.noise.changes + self.noise.window
+        chance = np.random.default_rng(ledger.key("window"))
+        cells, right = np.zeros((0, len(used)), np.int64), np.zeros(0, bool)
+        total = self._least_votes(p0)
+        while len(right) < total <= self.n:
+            shares = chance.random((total - len(right), len(CHANGES)))
+            at = _LabelsAt(low + (high - low) * shares)
+            labels = ledger.gather(at, len(shares), "window", look=total)[1]
+            cells = np.concatenate([cells, (shares[:, used] * 2 * CELLS).astype(np.int64)])
+            right = np.concatenate([right, labels == label])
+            if self._worth_more(*bound.hits_and_misses(cells, right), p0, total):
+                total = min(self.n, math.ceil(total * _GROWTH) + 8)
+        votes = WindowVotes.stored(cells, right)
+        return ledger.certificate(WindowVotes(label, ledger.dim, alpha, slack, len(used), votes))
+
+    def _worth_more(self, hits: Counts, misses: Counts, p0: float, made: int) -> bool:
+        """Whether a radius that matters is not reached yet, but may be. This decides no claim."""
+        reach = bound.distances(self.noise)
+        failed = ~bound.passed(hits, misses, p0, self.alpha)
+        reached = reach[failed].min(initial=1)
+        # With luck, the share is two deviations better than it has seemed. The wealth then grows by
+        # the divergence of that share from p0 with each vote.
+        votes = hits + misses + 1
+        share = 1 - np.clip(misses - 2 * np.sqrt(misses), 1e-9, None) / votes
+        growth = share * np.log(share / p0) + (1 - share) * np.log((1 - share) / (1 - p0))
+        hopeful = (share > p0) & (growth * votes * self.n / made > -math.log(self.alpha))
+        in_reach = reach[failed & ~hopeful].min(initial=1)
+        # Even a radius of 0 needs the cells around it.
+        wanted = (in_reach,) if self.stop_at is None else np.maximum(self.stop_at, 1e-9)
+        return any(reached < radius <= in_reach for radius in wanted)
+
+    def forecast(self, x: Array) -> list[str]:
+        slack = slack_of(self.noise, x)
+        least = self._least_votes(bound.share_needed(slack, self.noise.sigma))
+        cost = f"At the slack {slack:g} of this input, a certificate takes over {least:,} queries."
+        return [self._too_dear(slack) or cost]
+
+    def out_of_reach(self, x: Array, radius: float) -> str | None:
+        if radius > 1:
+            return f"Radius {radius:g} is out of reach: 1 is the most. Give the views larger sizes."
+        return self._too_dear(slack_of(self.noise, x))
+
+    def _too_dear(self, slack: float) -> str | None:
+        if self._least_votes(bound.share_needed(slack, self.noise.sigma)) <= self.n:
+            return None
+        return (
+            f"At the slack {slack:g} of this input, no radius is within reach of n = {self.n:,}. "
+            f"Train and certify with sigma={1.2 * slack:.2g}, or with larger pictures."
+        )
+
+    def check_input(self, evidence: Any, x: Array) -> None:
+        own = slack_of(self.noise, x)
+        rule = f"be the input's, {own:g}"
+        require(evidence.slack >= _OTHER_PILLOW * own, "the slack", rule, evidence.slack)
+
+    def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
+        kind, made = type(evidence), self.n0 + evidence.queries
+        require(kind is WindowVotes, "the evidence", "be the votes of windows", kind.__name__)
+        super().check_plan(evidence, queries)
+        require(queries in (None, made), "the queries", f"number n0 and the votes, {made}", queries)
+
+    @classmethod
+    def known_case(cls) -> tuple[rs.Certifier, NDArray[Any], float]:
+        return cls(Views(rotation=10, size=16)), np.full((1, 48, 48), 0.5, np.float32), 1

@@ -1,0 +1,237 @@
+"""Views and the window's bound, against worst-case classifiers and pictures that Pillow changed."""
+
+import base64
+import json
+import math
+import zlib
+
+import attrs
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageEnhance, ImageFilter
+from scipy import stats
+
+import rsframe as rs
+from rsframe import proofs
+from rsframe_image import Views, WindowNC
+from rsframe_image.view_slack import slack_of
+from rsframe_image.window_proof import prove_window
+from rsframe_image.window_votes import WindowVotes, hits_and_misses
+
+SMALL = Views(rotation=10, zoom=0.1, brightness=0.2, size=16)
+
+
+def photograph(seed=0, size=(90, 64)):
+    pixels = np.random.default_rng(seed).integers(0, 256, (8, 8, 3), np.uint8)
+    return Image.fromarray(pixels).resize(size).filter(ImageFilter.SMOOTH)
+
+
+def array(picture):
+    return np.asarray(picture, np.float32).transpose(2, 0, 1) / 255
+
+
+def retaken(picture, rotation, zoom, brightness):
+    """By other calls of Pillow than the slack's."""
+    width, height = picture.size
+    canvas = Image.new("RGB", (3 * width, 3 * height))
+    canvas.paste(picture, (width, height))
+    canvas = canvas.rotate(rotation, Image.Resampling.BICUBIC)
+    half = np.array([-width, -height, width, height]) / 2 / (1 + zoom)
+    box = tuple(1.5 * np.array([width, height] * 2) + half)
+    moved = canvas.transform(picture.size, Image.Transform.EXTENT, box, Image.Resampling.BILINEAR)
+    return ImageEnhance.Brightness(moved).enhance(1 + brightness)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_real_change_moves_the_views_along_their_parameters(seed):
+    rng, picture = np.random.default_rng(seed), photograph(seed, (200, 160))
+    shares, at = rng.choice([-1, 1], 3), SMALL.window[1] * rng.choice([-1, 1], (8, 3))
+    changed = array(retaken(picture, *shares * SMALL.sizes))
+
+    def distance(by):
+        one, other = (np.stack([x] * 8) for x in (changed, array(picture)))
+        apart = SMALL.views(one, at) - SMALL.views(other, at + by)
+        return np.linalg.norm(apart.reshape(8, -1), axis=1).max()
+
+    slack = slack_of(SMALL, array(picture))
+    assert distance(SMALL.parameters(shares)) < 1.5 * slack < distance(0) / 10
+
+
+def test_no_view_looks_outside_the_inscribed_disc():
+    x = array(photograph(size=(160, 128)))
+    outside = np.hypot(*np.ogrid[-63.5:64, -79.5:80]) > 64
+    widest = (SMALL.changes + SMALL.window)[:1]
+    one, other = (SMALL.views(np.where(outside, fill, x)[None], widest) for fill in (0, 1))
+    assert np.abs(one - other).max() < 0.005
+
+
+def test_torch_and_prepared_pictures_give_the_same_views():
+    x = np.stack([array(photograph(seed)) for seed in range(10)])
+    draws = np.random.default_rng(0).normal(0, 0.1, (10, SMALL.draw_size(x.shape[1:])))
+    found = SMALL.queries(x, draws)
+    assert found.shape == (10, 3, 16, 16)
+    assert np.allclose(found, SMALL.queries(SMALL.prepared(x), draws))
+    assert np.allclose(found, SMALL.queries(torch.tensor(x), torch.tensor(draws)), atol=1e-5)
+    assert SMALL.queries(x[:, 0], draws[:, :259]).shape == (10, 16, 16)
+
+
+def test_a_cell_has_no_more_hits_and_no_fewer_misses_than_any_of_its_windows():
+    rng = np.random.default_rng(0)
+    places, right = rng.uniform(0, 32, (3000, 2)), rng.random(3000) < 0.5
+    hits, misses = hits_and_misses(places.astype(int), right)
+    for start in rng.uniform(0, 16, (200, 2)):
+        within = np.all((start <= places) & (places < start + 16), axis=1)
+        cell = tuple(start.astype(int))
+        assert 0.75 * np.sum(within & right) < hits[cell] <= np.sum(within & right)
+        assert 1.3 * np.sum(within & ~right) > misses[cell] >= np.sum(within & ~right)
+
+
+def issued(noise, wrong, slack, seed, n):
+    """The radius from `n` votes of a classifier that errs with the chance `wrong(parameters)`."""
+    rng, used = np.random.default_rng(seed), np.flatnonzero(noise.sizes)
+    (low, high), shares = noise.changes + noise.window, rng.random((n, 3))
+    right = rng.random(n) >= wrong(low + (high - low) * shares)
+    votes = WindowVotes.stored((shares[:, used] * 32).astype(int), right)
+    return WindowVotes(0, 259, 0.001, slack, len(used), votes).curve(noise, math.inf).issued()
+
+
+@pytest.mark.parametrize("way", [-1, 1])
+@pytest.mark.parametrize(("axis", "name"), [(0, "rotation"), (1, "zoom"), (2, "brightness")])
+def test_the_radius_stops_before_the_worst_case_changes_its_class(way, axis, name):
+    """The classifier errs beyond a threshold, so the share falls evenly as the window moves."""
+    noise, true, slack = Views(**{name: 0.4}, sigma=0.2), 0.55, 0.15
+    half, change = noise.window[1, axis], way * noise.parameters(np.full(3, way * true))[axis]
+    threshold = change - half + 2 * half * stats.norm.cdf(slack / noise.sigma)
+    radius = issued(noise, lambda t: way * t[:, axis] > threshold, slack, 0, 300_000)
+    assert true - 0.3 < radius <= true
+
+
+def test_errors_at_a_window_s_very_edge_count():
+    """Only the last windows hold all of the errors, which lie outside where the windows overlap."""
+    noise, p0 = Views(rotation=8, sigma=1), 0.95
+    radius = issued(noise, lambda t: t[:, 0] > 16 - 16 * 0.06, stats.norm.ppf(p0), 0, 100_000)
+    assert 0.8 < radius < 1
+
+
+def test_a_share_at_the_limit_passes_no_more_often_than_alpha():
+    noise, wrong = Views(rotation=8, sigma=0.2), 1 - stats.norm.cdf(1)
+    assert not any(issued(noise, lambda t: wrong, 0.2, seed, 500) for seed in range(100))
+    assert issued(noise, lambda t: wrong / 2, 0.2, 0, 3000) == 1
+
+
+def test_a_change_within_the_slack_cannot_turn_a_certified_class():
+    """The worst case for the slack: a half-space, whose boundary lies that far from every view."""
+    x = np.full((1, 40, 40), 0.5, np.float32)
+    slack = slack_of(Views(rotation=10, size=16), x)
+    noise = Views(rotation=10, size=16, sigma=slack)
+
+    def radius(distance):
+        h = rs.FunctionClassifier(lambda z: (z[:, 0, 8, 8] > 0.5 + distance) * 1)
+        return WindowNC(noise, n=3000).certify(h, x, seed=0).radius
+
+    assert (radius(0.99 * slack), radius(2 * slack)) == (0, 1)
+
+
+class Slope:
+    """Class 1 where a view's slope is turned further than `degrees`."""
+
+    def __init__(self, degrees):
+        self.degrees = degrees
+
+    def __call__(self, views):
+        axis = np.linspace(-1, 1, views.shape[-1])
+        angle = np.angle(views.mean((1, 2)) @ axis - 1j * views.mean((1, 3)) @ axis, deg=True)
+        return np.stack([0 * angle, angle - self.degrees], axis=1)
+
+
+def ramp(width=64):
+    return Image.fromarray(np.uint8(np.tile(np.linspace(10, 245, width), (64, 1)))).convert("RGB")
+
+
+TURNS = Views(rotation=40, size=16, sigma=0.05)
+
+
+def test_the_deployed_class_holds_within_the_radius_and_changes_beyond():
+    h = rs.FunctionClassifier(Slope(25))
+    found = WindowNC(TURNS, n=3000).certify(h, array(ramp()), seed=0)
+    assert found.label == 0 and 0.1 < found.radius < 25 / 40 and not found.assumptions
+    turned = [ramp().rotate(angle, 2) for angle in (40 * found.radius, 40)]
+    assert rs.Smoothed(h, TURNS).predict_batch(map(array, turned), seed=0) == [0, 1]
+    assert "grey levels" in found.in_words() and "measured, not proved" in found.in_words()
+
+
+@pytest.mark.parametrize(("degrees", "stop_at", "radius"), [(170, None, 1), (25, [1], None)])
+def test_sampling_stops_once_the_radius_is_reached_or_out_of_reach(degrees, stop_at, radius):
+    h = rs.FunctionClassifier(Slope(degrees))
+    found = WindowNC(TURNS, stop_at=stop_at).certify(h, array(ramp()), seed=0)
+    assert found.samples < 400 and (found.radius == radius if radius else found.radius < 1)
+
+
+@pytest.fixture
+def run(tmp_path):
+    h, data = rs.FunctionClassifier(Slope(55)), [(array(ramp(n)), 0) for n in (64, 80)]
+    certifier = WindowNC(attrs.evolve(TURNS, zoom=0.1), n=1500)
+    rs.run(certifier, h, data, out=tmp_path / "run.jsonl", progress=False)
+    return tmp_path / "run.jsonl", h, data
+
+
+def test_a_run_is_proved_redrawn_and_deployed(run):
+    path, h, data = run
+    verdict = rs.verify(path, prove=True, data=data, model=h)
+    assert not verdict.faults and verdict.proved == 2
+    smoothed = rs.Smoothed.from_run(path, h)
+    assert smoothed.predict_batch(x for x, _ in data) == [0, 0]
+    with pytest.raises(ValueError, match="0 to 1"):
+        smoothed.predict((data[0][0] - 0.45) / 0.225)
+
+
+def all_right(row):
+    seen = row["evidence"]["parameters"]
+    votes = np.frombuffer(zlib.decompress(base64.b64decode(seen["votes"])), "<u2") | 1
+    seen["votes"] = base64.b64encode(zlib.compress(votes.tobytes())).decode()
+
+
+@pytest.mark.parametrize(
+    ("edit", "false"),
+    [
+        (lambda row: row.update(radius=min(1.01, row["radius"] + 0.001)), True),
+        (lambda row: row["evidence"]["parameters"].update(slack=0.15), True),
+        (lambda row: row["evidence"]["parameters"].update(slack=0.0), False),
+        (all_right, False),
+    ],
+)
+def test_an_edited_row_is_found(run, edit, false):
+    path, _, data = run
+    header, *rows = map(json.loads, path.read_text().splitlines())
+    edit(rows[0])
+    assert proofs.unproved(header, rows[0], prove_window) == (proofs.FALSE if false else None)
+    path.write_text("".join(json.dumps(line) + "\n" for line in (header, *rows)))
+    assert list(dict(rs.verify(path, data=data).faults)) == [0]
+
+
+def test_training_sees_the_views_of_every_window():
+    x = torch.tensor(array(ramp())).expand(300, -1, -1, -1)
+    angles = Slope(0)(rs.add_noise(x, attrs.evolve(TURNS, sigma=1e-4), seed=0).numpy())[:, 1]
+    assert -81 < angles.min() < -70 and 70 < angles.max() < 81
+
+
+@pytest.mark.parametrize(
+    ("make", "word"),
+    [
+        (lambda: Views(), "rotation"),
+        (lambda: Views(zoom=10), "zoom"),
+        (lambda: Views(zoom=0.1, size=3), "size"),
+        (lambda: WindowNC(SMALL, stop_at=[2]), "stop_at"),
+        (lambda: WindowNC(SMALL, n=20), "n must"),
+        (lambda: WindowNC(SMALL, threat=rs.load_threat("camera:rotation=3")), "threat"),
+        (lambda: rs.NC(SMALL), "window"),
+        (
+            lambda: WindowNC(SMALL).certify(rs.FunctionClassifier(Slope(9)), 9 * array(ramp())),
+            "0 to",
+        ),
+    ],
+)
+def test_bad_options_are_named(make, word):
+    with pytest.raises(ValueError, match=word):
+        make()
