@@ -1,4 +1,4 @@
-"""What a camera does to a picture: a warp, a blur and changes of light, with nothing left out."""
+"""A camera's changes, made digitally to a stored picture: a warp, a blur and changes of light."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -60,9 +60,10 @@ def _size_field() -> Any:
 
 @attrs.frozen
 class Camera(rs.Distortion):
-    """Real changes of a picture in [0, 1], alone or together, as it is or rounded to 8 bits.
+    """Digital changes of a picture in [0, 1], alone or together, as it is or rounded to 8 bits.
 
-    The rounding is to the nearest level, once, at the end. Truncation is not covered.
+    The rounding is to the nearest level, once, at the end. Truncation is not covered. A warp is
+    refused on pictures that rsframe resized or cropped: photographs take the noise `Views`.
 
     Each argument is the size of that change, both ways, at radius 1. The changes with a size
     above 0 are the parameters, in this order. Below, t is a parameter times its size.
@@ -149,6 +150,27 @@ class Camera(rs.Distortion):
             )
             words.append(f"{change} {text}" if name == change else f"{change} {text} {name}")
         return " with ".join(words)
+
+    @property
+    def _warps(self) -> bool:
+        return bool(self.rotation or self.zoom or self.shear or self.shift)
+
+    def scope(self) -> str:
+        if not self._warps:
+            return ""
+        return (
+            "The change is a digital warp of the picture, with black around it. A camera that "
+            "really turns, zooms or moves shows more of the scene there, and is not covered."
+        )
+
+    def fault_after(self, preprocessing: Mapping[str, Any]) -> str:
+        if not (self._warps and (preprocessing.get("resize") or preprocessing.get("crop"))):
+            return ""
+        return (
+            "The warp comes after the resize or the crop. A photograph that is turned, zoomed or "
+            "moved first gives another picture, and can change its class within the radius. For "
+            "photographs, train and certify with --noise views:rotation=10,zoom=0.1 and no threat."
+        )
 
     def dimension(self, shape: tuple[int, ...]) -> int:
         image_shape(shape)

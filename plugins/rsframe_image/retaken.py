@@ -1,6 +1,7 @@
 """The threat that views certify: a photograph that is taken again."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import attrs
 
@@ -49,6 +50,14 @@ class Retaken(rs.Threat):
 
     def assumptions(self) -> tuple[str, ...]:
         return ()
+
+    def fault_after(self, preprocessing: Mapping[str, Any]) -> str:
+        if not (self.rotation and isinstance(preprocessing.get("resize"), list)):
+            return ""
+        return (
+            "A turn of a stretched picture is no turn of the photograph. Leave out the resize, "
+            "since views take pictures of any size."
+        )
 
     def scope(self) -> str:
         return (

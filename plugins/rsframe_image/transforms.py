@@ -34,6 +34,12 @@ class Translation(rs.Transform):
     def name(self) -> str:
         return f"wrap-around {super().name}"
 
+    def scope(self) -> str:
+        return (
+            "The shift is digital: what leaves one side of the picture comes back at the other. A "
+            "camera that really moves is not covered."
+        )
+
     def apply(self, batch: Array, shifts: Array) -> Array:
         xp, (_, height, width) = array_namespace(batch), image_shape(batch.shape[1:])
 
@@ -86,10 +92,14 @@ class Rotation(rs.Transform):
     def name(self) -> str:
         return f"{super().name}, if turns composed"
 
+    def scope(self) -> str:
+        return "The turn is a digital warp of the picture, with black around it."
+
     def require_certifiable(self) -> None:
         raise ValueError(
             "a certificate under rotation would assume that turns compose, which is false. Use "
-            "camera:rotation=DEGREES, or Camera(rotation=…), with a sigma in the pixels' units"
+            "camera:rotation=DEGREES, or Camera(rotation=…), with a sigma in the pixels' units. "
+            "For photographs, use the noise views:rotation=DEGREES"
         )
 
     def assumptions(self) -> tuple[str, ...]:

@@ -138,6 +138,9 @@ class WindowVotes(rs.Measurement):
             "within which resampling is measured, not proved, to stay"
         )
 
+    def figures(self) -> dict[str, float]:
+        return {"the slack, in grey levels of 255 (root mean square)": self.grey_levels}
+
     def check_votes(self, stages: Any) -> None:
         counts, hits = stages.get("window", {}), int(self._each[1].sum())
         kept = sum(counts.values()), counts.get(self.label, 0)

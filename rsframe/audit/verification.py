@@ -27,6 +27,7 @@ from rsframe.runfile.certificates import kind_of
 from rsframe.runfile.file import RunFile, read_run
 from rsframe.runfile.layout import DAMAGE, Record, cause_of, require_model
 from rsframe.runfile.results import Run
+from rsframe.runfile.units import scope_and_fault
 from rsframe.runs.job import members
 from rsframe.runs.resuming import data_fault
 from rsframe.specs.description import MissingClass
@@ -103,7 +104,7 @@ def verify(
     choice = Choice.of(last)
     lacking = list(gaps(run, choice))
     notes = [*lacking, *coverage(run, choice, run.data_size if given is None else len(given))]
-    notes += _caveats(run, certifier)
+    notes += _caveats(run, certifier, classes)
     shortfalls, trusted = [], ""
     if lacking and not partial:
         shortfalls.append("rows are missing. To check only those that are there, give --partial")
@@ -168,10 +169,11 @@ def _fault(
     return None
 
 
-def _caveats(run: Run, certifier: Certifier) -> Iterator[str]:
+def _caveats(run: Run, certifier: Certifier, classes: tuple[type, ...]) -> Iterator[str]:
     """What the radii promise and assume, and what of the certifier could not be checked."""
     if run.threat:
         yield f"The radii hold against {run.threat} alone, in {run.units}."
+    yield from filter(None, scope_and_fault(run.header, classes))
     if run.extra:
         yield f"They also hold after any further shift of ℓ2 length up to {run.extra:g}."
     if run.claim:

@@ -11,7 +11,7 @@ import click
 import rsframe as rs
 from rsframe.cli import flags as shared
 from rsframe.cli.smoothing import noise_and_threat
-from rsframe.data.checks import require_suitable
+from rsframe.data.checks import require_suitable, require_true_threat
 from rsframe.data.dataset import Data
 from rsframe.data.matching import matched
 from rsframe.errors import NotDifferentiable
@@ -58,6 +58,7 @@ def command(**flags: Any) -> None:
     h = shared.load_model(flags, noise=noise, threat=threat, **shared.model_options(flags))
     h.task.require_one_class("diagnose")
     data, h, threat = matched(data, h, noise, threat)
+    require_true_threat(data, threat)
     if flags["max"] is None and flags["sample"] is None:
         flags["max"] = max(flags["start"], 0) + 20 * max(flags["skip"], 1)
     indices, seed = shared.choose(flags, data), flags["seed"]
@@ -82,6 +83,7 @@ def command(**flags: Any) -> None:
         notes.append(_about_zeta(h, data, indices, noise, wider, threat, flags))
     if threat:
         notes.append(f"All lengths are against {threat.name} alone, and in {threat.units}.")
+        notes += filter(None, [threat.scope()])
         notes += [f"The radii are conditional. {sentence}" for sentence in threat.assumptions()]
     heading = ["input", "label", "class", *(f"{name} radius" for name in certifiers), "upper limit"]
     click.echo(as_terminal([heading, *(one.cells(h.own_labels()) for one in outcomes)], notes))

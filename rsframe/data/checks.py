@@ -9,6 +9,7 @@ from scipy import special
 
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
+from rsframe.data.geometry import Geometry
 from rsframe.data.images import are_images
 from rsframe.data.layout import trial_query
 from rsframe.models.classifier import BaseClassifier
@@ -44,6 +45,14 @@ def require_suitable(
         _require_steady(data)
         _require_size(data, h, noise)
         data.task.require_same_classes(data, h, noise, classes)
+
+
+def require_true_threat(data: Data, threat: Threat | None) -> None:
+    """Refuse to train or certify under a threat that the data's preprocessing makes misleading."""
+    if threat and (fault := threat.fault_after(data.preprocessing)):
+        steps = Geometry.of(data.preprocessing).in_words()
+        reading = steps and f" Each picture is read by {steps}, as a flag or the model asks."
+        raise ValueError(f"{threat.name} is refused on this data.{reading} {fault.rstrip('.')}")
 
 
 def _require_scaled_pixels(data: Data, noise: Noise, threat: Threat | None) -> None:

@@ -20,7 +20,7 @@ from rsframe.models.info import info_of
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.threat import Threat
+from rsframe.smoothing.threat import Threat, noise_space
 
 
 class Match(NamedTuple):
@@ -50,7 +50,7 @@ def matched(
     """
     info, data = info_of(h), data.for_task(h.task)
     data = read_for_model(data, info, noise)
-    _require_within_limits(data, h, threat)
+    _require_within_limits(data, h, noise, threat)
     if info.class_map and data.labelled:
         # The user's class map replaces the model's. Either is recorded, even if it changes no
         # number, so that whoever reads the data again as the run did applies the same one.
@@ -74,7 +74,9 @@ def matched(
     return Match(data, framed(h, data, fitted), fitted)
 
 
-def _require_within_limits(data: Data, h: BaseClassifier, threat: Threat | None) -> None:
+def _require_within_limits(
+    data: Data, h: BaseClassifier, noise: Noise | None, threat: Threat | None
+) -> None:
     """Refuse too large a first input now, before later steps make dozens of copies of it."""
     try:
         shape = tuple(np.shape(data.unchecked_input(0)))
@@ -82,6 +84,8 @@ def _require_within_limits(data: Data, h: BaseClassifier, threat: Threat | None)
         return
     h.task.require_input(shape)
     if threat and all(shape):
+        if noise and not noise_space(threat):  # The noise may reduce the input, as views do.
+            shape = noise.prepared(np.broadcast_to(np.float32(0), (1, *shape))).shape[1:]
         size_under_a_threat(shape)
 
 

@@ -58,6 +58,14 @@ class Measurement:
         """What the claim at this input says beyond its radius, such as a slack; or nothing."""
         return ""
 
+    def figures(self) -> Mapping[str, float]:
+        """The numbers of `in_words`, each under a phrase that names it and its units.
+
+        If a plugin registers the class, reports give the least and the median of each figure over
+        the certified inputs, rounded down.
+        """
+        return {}
+
     def curve(self, noise: Noise, norm: float) -> Curve:
         """What it proves for smoothing by `noise`. Raise `ValueError` where it has no bound."""
         return formula(self, noise, norm)

@@ -242,7 +242,7 @@ def _notes(groups: Sequence[Group], pairs: list[tuple[Row, Row]], radii: list[fl
         f"A is {groups[0].name}, and B is {groups[1].name}.",
         f"{notes.measured(summaries[0])}, over {len(pairs):,} common inputs. Differences are in "
         "percentage points.",
-        f"{units.about_radii(runs[0])} {units.about_inputs(runs)}",
+        units.about(runs),
         f"p is from {test}, two-sided.{together} It covers the choice of inputs, and not the luck "
         "of training.",
     ]

@@ -1,13 +1,15 @@
 """The words around a report's figures: every caveat that belongs to them."""
 
+import statistics
 from collections.abc import Iterator, Sequence
 
 from rsframe.reports.breakdowns import n0_only
 from rsframe.reports.groups import is_log
 from rsframe.reports.markup import Cell, Styled, advice
 from rsframe.reports.summary import Summary
-from rsframe.reports.units import allowed, sizes
+from rsframe.reports.units import allowed, faults, sizes
 from rsframe.runfile.results import Run
+from rsframe.smoothing.change import rounded_down
 
 
 def radius_head(run: Run, radius: float) -> tuple[str | Styled, ...]:
@@ -29,6 +31,7 @@ def marks(one: Summary) -> str:
         "envelope": len(one.seeds) > 1,
         "invalid": one.invalid,
         f"{one.failures:,} failed": one.failures,
+        "misleading threat": faults(one.group.runs),
         "conditional": one.assumptions,
         "unfinished": one.complete is False,
         "unfinished training": one.unfinished_training,
@@ -84,6 +87,8 @@ def _caveats(one: Summary) -> Iterator[Cell]:
         yield _about_envelope(one)
     elif len(one.members) > 1:
         yield f" is the mean of {len(one.members)} runs."
+    yield from (f" claims less than it seems to. {fault}" for fault in faults(one.group.runs))
+    yield from (f": {sentence}" for sentence in figures(one))
     yield from (f" is conditional. {assumption}" for assumption in one.assumptions)
     if own := one.wording.caveat:
         yield f" {own}"
@@ -129,6 +134,20 @@ def _caveats(one: Summary) -> Iterator[Cell]:
         yield " holds no results."
     if one.verdict:
         yield f" {one.verdict}"
+
+
+def figures(one: Summary) -> Iterator[str]:
+    """A sentence on each figure that the certificates state beyond their radii, such as a slack."""
+    found: dict[str, list[float]] = {}
+    for own in (own for run in one.group.runs for own in run.figures.values()):
+        for name, value in own.items():
+            found.setdefault(name, []).append(value)
+    for name, values in found.items():
+        least, median = (rounded_down(pick(values), 2) for pick in (min, statistics.median))
+        yield (
+            f"{name}, is at least {least} over the {len(values):,} certificates, and {median} at "
+            "the median."
+        )
 
 
 def _about_envelope(one: Summary) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from rsframe.reports import tables, units
+from rsframe.reports import notes, tables, units
 from rsframe.reports.deploy_command import deploy_command
 from rsframe.reports.groups import is_log
 from rsframe.reports.markup import Table, pieces, printable
@@ -55,6 +55,7 @@ def as_page(
     return pages.get_template("page.html").render(
         summaries=summaries,
         failures=failures,
+        faults=[(one.run, fault) for one in summaries for fault in units.faults(one.group.runs)],
         noises=dict.fromkeys(
             _noise_and_rule(run)[0] for one in summaries for run in one.group.runs
         ),
@@ -78,6 +79,8 @@ def _section(summaries: Sequence[Summary], table: Table) -> dict[str, Any]:
         "units": units.units_of(runs[0]),
         "all_at_once": units.all_at_once(runs[0]),
         "inputs": units.about_inputs(runs),
+        "scope": units.scope(runs[0]),
+        "figures": [(one.run, sentence) for one in summaries for sentence in notes.figures(one)],
         "examples": [
             (f"{radius:.12g}", example)
             for radius in first.radii

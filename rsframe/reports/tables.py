@@ -150,8 +150,7 @@ def _noise_head(summaries: Sequence[Summary]) -> Cell:
 
 
 def _about_units(summaries: Sequence[Summary]) -> str:
-    runs = [run for one in summaries for run in one.group.runs]
-    return f"{units.about_radii(runs[0])} {units.about_inputs(runs)}"
+    return units.about([run for one in summaries for run in one.group.runs])
 
 
 def _radius_heads(one: Summary) -> list[Cell]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from rsframe.data.geometry import Geometry
 from rsframe.runfile.results import Run
+from rsframe.runfile.units import scope_and_fault
 from rsframe.smoothing.change import Change, changes_written
 
 _MOST_SIZES = 3
@@ -98,7 +99,12 @@ def radius_name(run: Run) -> str:
     return text + (f", for inputs {_range_written(span)}" if span else "")
 
 
-def about_radii(run: Run) -> str:
+def about(runs: Sequence[Run]) -> str:
+    """What the radii of runs in the same units mean, and what they leave out."""
+    return " ".join(filter(None, (_about_radii(runs[0]), about_inputs(runs), scope(runs[0]))))
+
+
+def _about_radii(run: Run) -> str:
     """What a radius means, in full sentences."""
     if run.norm == 0 and not run.threat:
         return "The radii are in ℓ0: each is the number of places that may change."
@@ -112,6 +118,17 @@ def about_radii(run: Run) -> str:
     if run.extra:
         text += f" At every radius, any further shift of ℓ2 length up to {run.extra:g} may follow."
     return text
+
+
+def scope(run: Run) -> str:
+    """Sentences on what a reader might take the run's threat to cover, and it does not."""
+    return scope_and_fault(run.header, run.classes)[0]
+
+
+def faults(runs: Sequence[Run]) -> list[str]:
+    """Why the radii of stored runs mislead, where such a run would be refused today."""
+    found = (scope_and_fault(run.header, run.classes)[1] for run in runs)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def _sized_by_column(run: Run) -> bool:

@@ -1,6 +1,7 @@
 """A certificate as its row, and its evidence back with every interval made afresh from counts."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -9,7 +10,8 @@ from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.counts import Evidence, GridEvidence, Observation
 from rsframe.evidence.measurement import Measurement
 from rsframe.models.task import Task
-from rsframe.runfile.layout import Record
+from rsframe.registry import registry
+from rsframe.runfile.layout import DAMAGE, Record
 from rsframe.smoothing.noise import Noise
 from rsframe.specs.description import describe, rebuild
 
@@ -66,6 +68,17 @@ def stored(evidence: Measurement | None) -> Any:
 def kind_of(content: Any) -> str | None:
     """The name under which evidence is stored; `None` for plain counts and grids."""
     return str(content["name"]) if isinstance(content, dict) and "name" in content else None
+
+
+def figures_of(content: Any) -> dict[str, float] | None:
+    """The `figures` of stored evidence, if it has any. Evidence without any is not rebuilt."""
+    kind = kind_of(content)
+    if not (kind and registry().has("measurements", kind)):
+        return None
+    with suppress(*DAMAGE):  # The run still opens, and `verify` names the damage.
+        if registry().find("measurements", kind).figures is not Measurement.figures:
+            return dict(rebuild(content, "measurements").figures())
+    return None
 
 
 def restored(content: Any, classes: Iterable[type]) -> Measurement:

@@ -17,7 +17,7 @@ from rsframe.data.class_maps import names_by_number
 from rsframe.files import PathLike
 from rsframe.models.task import DEFAULT_TASK, as_task
 from rsframe.numerics.validation import norm_or_zero, require, whole
-from rsframe.runfile.certificates import kind_of
+from rsframe.runfile.certificates import figures_of, kind_of
 from rsframe.runfile.layout import DAMAGE, FORMAT, Record, cause_of, check_header, check_row
 from rsframe.runfile.results import Row, Run, leading_class, vote_share
 from rsframe.runfile.units import stored_per_unit
@@ -80,6 +80,7 @@ class Tally:
             "kept": self._task.kept(record),
             "vote_shares": vote_share(record),
             "leading": leading_class(record) if prediction is None else None,
+            "figures": None if prediction is None else figures_of(record.get("evidence")),
             "clean": None if record.get("clean") is None else int(record["clean"]),
             **{field: tuple(record[key]) for field, key in _LISTS.items() if key in record},
         }

@@ -115,6 +115,7 @@ class Run:
         vote_shares: by index, the class's share of votes, where the file records any.
         clean: by index, the base model's class for the input without noise, where recorded.
         changed_at: by index, the parameters of a distortion at which the class was seen to change.
+        figures: by index, what a certificate states beyond its radius, such as a slack.
         task: equal to its name, such as `classification`, `regression` or `segmentation`.
         values: by index, the certified outputs, where those are numbers.
         targets: by index, the true outputs, where those are numbers.
@@ -153,6 +154,7 @@ class Run:
     vote_shares: dict[int, VoteShare] = attrs.field(factory=dict, repr=False, hash=False)
     clean: dict[int, int] = attrs.field(factory=dict, repr=False, hash=False)
     changed_at: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
+    figures: dict[int, dict[str, float]] = attrs.field(factory=dict, repr=False, hash=False)
     task: Task = attrs.field(default=DEFAULT_TASK, converter=as_task)
     values: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)
     targets: dict[int, tuple[float, ...]] = attrs.field(factory=dict, repr=False, hash=False)

@@ -1,12 +1,15 @@
 """The keys `units` and `changes` of a header, which describe its threat to a reader.
 
-A report is made from these keys alone, so it does not need the threat's class.
+A report's figures come from these keys alone, so they do not need the threat's class.
 """
+
+from collections.abc import Iterable
 
 from rsframe.numerics.validation import require
 from rsframe.runfile.layout import Record
 from rsframe.smoothing.change import Change
 from rsframe.smoothing.threat import Shape, Threat
+from rsframe.specs.description import rebuild
 
 
 def units_of(threat: Threat, shape: Shape) -> Record:
@@ -26,6 +29,20 @@ def stored_per_unit(header: Record) -> dict[str, float]:
     sizes = header["units"]["per_unit"]
     keys = [Change(**fields) for fields in header.get("changes", ())] or sizes
     return {key: float(size) for key, size in zip(keys, sizes.values(), strict=True)}
+
+
+def scope_and_fault(header: Record, classes: Iterable[type]) -> tuple[str, str]:
+    """The `scope` of the header's threat, and its fault after the header's preprocessing.
+
+    Both come from the threat's class, so that an older file gets today's words.
+    """
+    try:
+        threat = rebuild(header.get("threat"), "threats", tuple(classes))
+    except ValueError:  # The class is not installed.
+        return "", ""
+    if not isinstance(threat, Threat):
+        return "", ""
+    return threat.scope(), threat.fault_after(header.get("preprocessing", {}))
 
 
 def require_true_units(header: Record, threat: Threat, shape: Shape) -> None:

@@ -8,7 +8,7 @@ import attrs
 
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import with_fields
-from rsframe.data.checks import require_suitable
+from rsframe.data.checks import require_suitable, require_true_threat
 from rsframe.data.checksum import is_among
 from rsframe.data.dataset import Data
 from rsframe.data.folder_reading import read_as_begun
@@ -95,6 +95,7 @@ def run(
         if tally:
             require_model(out, tally.header)
             data = read_as_begun(data, tally.header["preprocessing"])
+        require_true_threat(data, threat)
         if seed is None:
             seed = tally.header["seed"] if tally else secrets.randbits(_SEED_BITS)
         job = Job(certifier, h, whole("seed", seed, 0), bool(only_correct))

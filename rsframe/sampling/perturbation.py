@@ -33,12 +33,14 @@ class Perturbation:
     """Smoothing by `noise` under `threat`, of inputs with that `shape`.
 
     Attributes:
+        prepared_shape: that of an input once the noise has prepared it.
         dim: the dimension of the noise. With no threat, that is the size of the noise's draws.
     """
 
     noise: Noise
     threat: Threat | None = attrs.field(converter=noise_space)
     shape: Shape
+    prepared_shape: Shape = attrs.Factory(lambda self: self.shape, takes_self=True)
     dim: int = attrs.field(init=False)
 
     @dim.default
@@ -62,7 +64,7 @@ class Perturbation:
 
     def rows(self, backend: Backend) -> int:
         """How many queries make a block."""
-        return block_rows(backend, max(self.dim, math.prod(self.shape)))
+        return block_rows(backend, max(self.dim, math.prod(self.prepared_shape)))
 
     def sample(
         self,

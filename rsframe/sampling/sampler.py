@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -70,6 +71,7 @@ class Sampler:
         self._place = backends.for_boundary(self._choice, self._h)
         self.perturbation = Perturbation(noise, checked_threat(threat), self._x.shape)
         self._x = self.prepared(self._x[None])[0]
+        self.perturbation = attrs.evolve(self.perturbation, prepared_shape=self._x.shape)
         self.dim, self.queries = self.perturbation.dim, 0
         self._widened_for: dict[Noise, NDArray[Any]] = {}
         self._backend_for: dict[Noise, Backend] = {}

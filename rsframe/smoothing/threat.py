@@ -108,6 +108,14 @@ class Threat(ABC):
         """Sentences on what a reader might take to be covered, and is not; or nothing."""
         return ""
 
+    def fault_after(self, preprocessing: Mapping[str, Any]) -> str:
+        """Sentences on why a radius misleads for inputs with that preprocessing; or nothing.
+
+        `preprocessing` is as a run records it, with keys such as `resize` and `crop`. A fault
+        refuses training and certifying. A stored run still opens, and its reports state the fault.
+        """
+        return ""
+
     def check(self, noise: Noise, norm: float) -> None:  # noqa: B027
         """Raise `ValueError`, with the reason, if no sound bound exists for this noise and norm."""
 

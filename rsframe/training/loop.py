@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 import torch
 
-from rsframe.data.checks import require_suitable
+from rsframe.data.checks import require_suitable, require_true_threat
 from rsframe.data.folder_reading import picture_steps, read_as_recorded
 from rsframe.data.in_memory import DataLike, as_data
 from rsframe.data.matching import matched
@@ -133,6 +133,7 @@ def train(
     noise = None if noise is None else checked_noise("noise", noise)
     given, threat = h, checked_threat(threat)
     data, h, threat = matched(as_data(pairs), given, noise, threat, training=True)
+    require_true_threat(data, threat)
     require_suitable(data, h, noise, threat, None, training=True)
     objective, seed = _objective(method, copies), whole("seed", seed, 0)
     pretrained = fine_tuning.trained_pretrained(h, objective)
