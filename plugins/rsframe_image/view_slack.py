@@ -27,7 +27,7 @@ def slack_of(noise: Views, x: Array) -> float:
     rule = "have values from 0 to 1. Give --normalize for a model that takes them normalised"
     require(low >= -1e-3 and high <= 1 + 1e-3, "a picture to view", rule, (low, high))
     planes = _central_square(np.reshape(x, image_shape(x.shape)))
-    original, largest = noise.prepared(_as_batch(planes)), 0.0
+    original, largest = noise.prepared(_as_batch(_shrunk(planes))), 0.0
     at = np.unique([_corner(noise.window, ends) for ends in _WINDOW_CORNERS], axis=0)
 
     def views(picture: NDArray[Any], parameters: Floats) -> NDArray[Any]:
@@ -50,8 +50,11 @@ def _central_square(x: NDArray[Any]) -> list[Image.Image]:
     """Each channel in 8 bits, without most of what no view reaches."""
     top, left = ((n - min(x.shape[1:])) // 2 for n in x.shape[1:])
     x = x[:, top : x.shape[1] - top, left : x.shape[2] - left]
-    planes = [Image.fromarray(np.rint(one.clip(0, 1) * 255).astype(np.uint8)) for one in x]
-    if min(x.shape[1:]) <= _LARGEST:
+    return [Image.fromarray(np.rint(one.clip(0, 1) * 255).astype(np.uint8)) for one in x]
+
+
+def _shrunk(planes: list[Image.Image]) -> list[Image.Image]:
+    if min(planes[0].size) <= _LARGEST:
         return planes
     return [one.resize((_LARGEST, _LARGEST), Image.Resampling.BICUBIC) for one in planes]
 
@@ -60,8 +63,18 @@ def _as_batch(planes: list[Image.Image]) -> NDArray[Any]:
     return np.stack([np.asarray(one, np.float32) for one in planes])[None] / 255
 
 
-def _changed(noise: Views, planes: list[Image.Image]) -> Iterator[tuple[Floats, list[Any]]]:
+def _exposed(x: NDArray[Any], factor: float) -> NDArray[Any]:
+    """The levels from 0 to 255. Pillow cuts off the fraction, and does not round."""
+    return np.asarray(np.floor(x * np.float32(255 * factor) + 1e-3).clip(0, 255))
+
+
+def _changed(noise: Views, whole: list[Image.Image]) -> Iterator[tuple[Floats, list[Any]]]:
     """Changes as shares of the sizes, each with the picture that each filter makes of it."""
+    planes, brightened = _shrunk(whole), None
+    if noise.brightness and planes is not whole:
+        # A brighter exposure clips fine highlights, which shrinking would first average away.
+        levels = _exposed(np.arange(256, dtype=np.float32) / 255, 1 + noise.brightness)
+        brightened = _shrunk([one.point(levels.astype(int).tolist()) for one in whole])
     turns, zooms, exposures = ((-1.0, 1.0) if size else (0.0,) for size in noise.sizes)
     # A filter's errors beat against the pixels, and slow beats pass the blur. So the slightest
     # changes can move a view the most.
@@ -77,7 +90,8 @@ def _changed(noise: Views, planes: list[Image.Image]) -> Iterator[tuple[Floats, 
             _as_batch([one.transform(size, affine, matrix, f) for one in planes]) for f in _FILTERS
         ]
         for exposure in exposures:
-            gain = np.float32(255 * (1 + exposure * noise.brightness))
-            # Pillow cuts off the fraction, and does not round.
-            exposed = [np.floor(one * gain + 1e-3).clip(0, 255) / 255 for one in warped]
+            exposed = [_exposed(one, 1 + exposure * noise.brightness) / 255 for one in warped]
+            if brightened and exposure > 0:
+                moved = [one.transform(size, affine, matrix, _FILTERS[0]) for one in brightened]
+                exposed.append(_as_batch(moved))
             yield np.array([turn, zoom, exposure]), exposed

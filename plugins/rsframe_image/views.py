@@ -148,9 +148,13 @@ class Views(rs.Noise):
         h.task.require_one_class(str(self))
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class _EveryWindow(Views):
     """The views that a certificate asks about: those of the picture after any of the changes."""
 
     def _drawn_from(self) -> Floats:
         return self.changes + self.window
+
+    def __repr__(self) -> str:
+        """Messages name the noise that the user gave."""
+        return repr(Views(**attrs.asdict(self)))

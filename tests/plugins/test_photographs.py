@@ -5,7 +5,7 @@ import html
 import numpy as np
 import pytest
 import torch
-from PIL import Image
+from PIL import Image, ImageEnhance
 
 import rsframe as rs
 from helpers import read_lines, write_lines
@@ -14,6 +14,7 @@ from rsframe.sampling.numpy_backend import NumpyBackend
 from rsframe.sampling.sampler import Sampler
 from rsframe_gaussian import Gaussian
 from rsframe_image import Camera, Retaken, Views, WindowNC
+from rsframe_image.view_slack import slack_of
 
 STEADY = rs.FunctionClassifier(lambda batch: (batch.mean((1, 2, 3)) > 9) * 1)
 
@@ -96,6 +97,16 @@ def test_reports_give_the_least_and_the_median_slack(folder, tmp_path):
         sentence = next(one for one in text.split(". ") if "median" in one)
         assert least in sentence and median in sentence and largest not in sentence
         assert Retaken(rotation=5).scope() in text
+
+
+def test_the_slack_of_a_large_photograph_holds_the_clipping_of_fine_highlights():
+    noise, pixels = Views(brightness=0.2, size=16), np.full((1100, 1100), 150, np.uint8)
+    pixels[::2, :550], pixels[1::2, :550] = 255, 45
+    brighter = ImageEnhance.Brightness(Image.fromarray(pixels)).enhance(1.2)
+    before, after = (np.asarray(one, np.float32)[None, None] / 255 for one in (pixels, brighter))
+    at = noise.window[:1]
+    moved = noise.views(after, at) - noise.views(before, at + noise.changes[1])
+    assert 0.05 < np.linalg.norm(moved) <= slack_of(noise, before[0])
 
 
 def test_a_large_photograph_is_sampled_as_a_small_one_is():
