@@ -64,6 +64,8 @@ class Retaken(rs.Threat):
             "The model sees only a disc at the centre of the picture: all outside it is not looked "
             "at. A camera that is moved or tilted is not covered, nor is a change of the scene. "
             "After the change, each view may differ from the ideal one by a slack, which each "
-            "certificate states in grey levels. It is measured, not proved, that resampling and "
-            "rounding stay within that slack. Compression and a sensor's noise may exceed it."
+            "certificate states in grey levels. It is measured, not proved, that bilinear, bicubic "
+            "and Lanczos resampling, with rounding, stay within that slack. Nearest-neighbour "
+            "resampling and JPEG compression were seen to exceed it, and are not covered. Nor is a "
+            "sensor's noise."
         )

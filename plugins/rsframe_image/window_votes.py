@@ -135,7 +135,7 @@ class WindowVotes(rs.Measurement):
         levels = math.floor(100 * self.grey_levels) / 100
         return (
             f"each view may then differ by a further {levels:g} grey levels (root mean square), "
-            "within which resampling is measured, not proved, to stay"
+            "within which smooth resampling is measured, not proved, to stay"
         )
 
     def figures(self) -> dict[str, float]:
