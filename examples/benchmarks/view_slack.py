@@ -75,7 +75,7 @@ def compressed(picture: Image.Image, quality: int | None) -> Image.Image:
 
 
 def array(picture: Image.Image) -> NDArray[Any]:
-    return np.ascontiguousarray(np.asarray(picture).transpose(2, 0, 1)) / np.float32(255)
+    return np.ascontiguousarray(np.asarray(picture, np.float32).transpose(2, 0, 1) / 255)
 
 
 def views(noise: Views, picture: Image.Image, at: NDArray[Any]) -> NDArray[Any]:
@@ -92,7 +92,7 @@ def measure(noise: Views, folder: Path, tries: int, qualities: list[int], seed: 
         picture = Image.open(files[place]).convert("RGB")
         slacks.append(slack_of(noise, array(picture)))
         change = rng.uniform(-1, 1, 3) if number % 3 else rng.choice([-1.0, 1.0], 3)
-        at = rng.uniform(*noise.window, (VIEWS, 3))
+        at = rng.uniform(noise.window[0], noise.window[1], (VIEWS, 3))
         at[0] = np.sign(at[0]) * noise.window[1]
         expected = views(noise, picture, at + noise.parameters(change))
         turn, zoom, gain = (change * noise.sizes + [0, 1, 1]).tolist()
