@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import cv2
+import cv2  # type: ignore[import-not-found]
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image, ImageEnhance
-from torchvision.transforms import InterpolationMode
-from torchvision.transforms.v2 import functional
+from torchvision.transforms import InterpolationMode  # type: ignore[import-not-found]
+from torchvision.transforms.v2 import functional  # type: ignore[import-not-found]
 
 from rsframe_image import Views
 from rsframe_image.view_slack import slack_of
