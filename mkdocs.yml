@@ -28,7 +28,7 @@ plugins:
 nav:
   - index.md
   - Start: [tutorial.md, concepts.md, choosing.md]
-  - Guides: [studies.md, camera.md, stickers.md, tables.md, regression.md, segmentation.md, deploying.md, scaling.md, extending.md]
+  - Guides: [pretrained.md, studies.md, camera.md, stickers.md, tables.md, regression.md, segmentation.md, deploying.md, scaling.md, extending.md]
   - Reference:
       [reference.md, models.md, data.md, training.md, threats.md, noises.md, runs.md, comparing.md, cohen.md, api.md, glossary.md, benchmarks.md]
   - The mathematics: [promises.md, mathematics.md, proofs.md, paper.md]
