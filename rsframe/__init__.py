@@ -30,6 +30,7 @@ from rsframe.evidence.curve import Curve
 from rsframe.evidence.measurement import Measurement
 from rsframe.loading.certifiers import certifier_for
 from rsframe.loading.data import load_data
+from rsframe.loading.models import load_model
 from rsframe.loading.threats import load_threat
 from rsframe.models.choosing import OneOutput
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
@@ -70,7 +71,7 @@ from rsframe.training.step import Step
 
 if TYPE_CHECKING:
     from rsframe.diagnostics.attacks import ClassChange, attack
-    from rsframe.loading.models import load_model
+    from rsframe.exporting.export import export
     from rsframe.models.torch.classifier import TorchClassifier
     from rsframe.training.checkpoints import save_checkpoint
     from rsframe.training.loop import train
@@ -164,6 +165,7 @@ __all__ = [
     "count_votes",
     "draw_map",
     "draw_masks",
+    "export",
     "hookimpl",
     "load_certificate",
     "load_data",
@@ -185,7 +187,7 @@ __all__ = [
 _WITH_TORCH = {
     "ClassChange": "diagnostics.attacks",
     "attack": "diagnostics.attacks",
-    "load_model": "loading.models",
+    "export": "exporting.export",
     "train": "training.loop",
     "add_noise": "training.noising",
     "save_checkpoint": "training.checkpoints",

@@ -42,7 +42,7 @@ def _torch(device: str) -> Backend:
 
 
 def _loader(name: str, module: str = "formats") -> Callable[[str, str], Any]:
-    """The loader, imported at its first use, since it needs torch."""
+    """The loader, imported at its first use, since most need torch."""
 
     def load(source: str, device: str) -> Any:
         found = importlib.import_module(f"rsframe.loading.{module}")
@@ -110,6 +110,6 @@ def rsframe_backends() -> dict[str, Callable[[str], Backend]]:
 def rsframe_loaders() -> dict[str, Callable[[str, str], Any]]:
     return {
         ".pt2": _loader("exported"),
-        ".onnx": _loader("onnx"),
+        ".onnx": _loader("onnx", "onnx_files"),
         "hf:": _loader("hugging_face", "hugging_face"),
     }

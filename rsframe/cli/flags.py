@@ -10,6 +10,8 @@ import click
 import rsframe as rs
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
+from rsframe.loading.models import read_notes
+from rsframe.loading.onnx_files import exported_notes
 from rsframe.models.task import as_task
 from rsframe.numerics.validation import whole
 from rsframe.specs.parsing import resolve
@@ -232,11 +234,9 @@ def _trained_exif(flags: Flags) -> bool | None:
     The rest of how the training read its pictures comes with the model, when the two are matched.
     """
     weights = flags["denoiser_weights"] or flags["weights"]
-    if not (weights and Path(str(flags["data"]).partition(":labels=")[0]).expanduser().exists()):
+    if not Path(str(flags["data"]).partition(":labels=")[0]).expanduser().exists():
         return None
-    from rsframe.loading.models import read_notes
-
-    notes = read_notes(weights)
+    notes = read_notes(weights) if weights else exported_notes(str(flags["model"]))
     return notes["data"].get("exif") if notes.get("pictures") else None
 
 

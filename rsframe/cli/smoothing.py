@@ -7,6 +7,8 @@ from typing import Any
 import rsframe as rs
 from rsframe.cli.flags import Flags, given_threat
 from rsframe.data.dataset import Data
+from rsframe.loading.models import read_notes
+from rsframe.loading.onnx_files import exported_notes
 from rsframe.loading.threats import stands_for
 from rsframe.specs.description import MissingClass, rebuild, written
 from rsframe.specs.parsing import parse_noise
@@ -18,7 +20,7 @@ def noise_and_threat(flags: Flags, data: Data | None) -> tuple[rs.Noise, rs.Thre
     if data is not None:
         require_trained_scale(notes, data)
     if not (flags["noise"] or notes.get("noise")):
-        raise ValueError("give --noise, as no checkpoint from train notes one")
+        raise ValueError("give --noise, as no checkpoint from train or file from export notes one")
     noise = parse_noise(flags["noise"]) if flags["noise"] else _noted(notes, "noise")
     if not flags["threat"]:
         return noise, _noted(notes, "threat")
@@ -42,8 +44,9 @@ def require_trained_scale(notes: Mapping[str, Any], data: Data) -> None:
 
 
 def trained_notes(flags: Flags) -> Mapping[str, Any]:
-    """The notes of the checkpoint whose model gets the noisy input: the denoiser, if any."""
-    from rsframe.loading.models import read_notes
+    """The notes of the checkpoint or export whose model gets the noisy input: any denoiser."""
+    if not (flags["weights"] or flags["denoiser_weights"]):
+        return exported_notes(flags["denoiser"] or flags["model"])
     from rsframe.loading.modules import in_denoiser
 
     if flags["denoiser_weights"]:

@@ -58,9 +58,12 @@ def trained_on(h: BaseClassifier) -> list[str]:
     held = (value for _, one in within(h) for _, value in held_by(one))
     # A trained torch module may since have become a layer of another.
     layers = (
-        layer for one in held if hasattr(type(one), "named_modules") for layer in one.modules()
+        layer
+        for one in held
+        for layer in (one.modules() if hasattr(type(one), "named_modules") else [one])
     )
-    return sorted({one for layer in layers for one in vars(layer).get(_TRAINED_ON, ())})
+    noted = (getattr(layer, "__dict__", {}).get(_TRAINED_ON, ()) for layer in layers)
+    return sorted({one for checksums in noted for one in checksums})
 
 
 def unfinished(h: BaseClassifier) -> dict[str, int] | None:

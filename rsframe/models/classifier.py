@@ -154,7 +154,8 @@ def within(
 
 def answer(h: BaseClassifier, batch: Array) -> Array:
     """The classifier's labels, or its scores as floats. Only their shape and type are checked."""
-    output = h.task.checked(h.classify(h.convert(batch)), len(batch))
+    # `len` would fix the size of the batch in an exported graph.
+    output = h.task.checked(h.classify(h.convert(batch)), np.shape(batch)[0])
     xp = array_namespace(output)
     whole_scores = output.ndim == 2 and not xp.isdtype(output.dtype, "real floating")
     return xp.astype(output, xp.float32) if whole_scores else output

@@ -121,12 +121,13 @@ class Normalized(Wrapper):
     def _normalized(self, batch: Array) -> Array:
         xp = array_namespace(batch)
         batch = batch if xp.isdtype(batch.dtype, "real floating") else xp.astype(batch, xp.float32)
-        key = (str(device(batch)), str(batch.dtype), *batch.shape[1:])
+        sides = tuple(map(int, batch.shape[1:]))  # They are tensors while TorchScript traces.
+        key = (str(device(batch)), str(batch.dtype), *sides)
         if key not in self._placed:
-            rule = f"have one value, or one per channel of the shape {tuple(batch.shape[1:])}"
+            rule = f"have one value, or one per channel of the shape {sides}"
             sizes = {len(self.mean), len(self.std)}
-            last = looks_channels_last(tuple(batch.shape[1:])) and sizes <= {1, batch.shape[-1]}
-            require(last or sizes <= {1, batch.shape[1]}, "normalize", rule, (self.mean, self.std))
+            last = looks_channels_last(sides) and sizes <= {1, sides[-1]}
+            require(last or sizes <= {1, sides[0]}, "normalize", rule, (self.mean, self.std))
             shape = (-1,) if last else (-1, *[1] * (batch.ndim - 2))
             mean, std = (
                 xp.reshape(xp.asarray(values, dtype=batch.dtype, device=device(batch)), shape)

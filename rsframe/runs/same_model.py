@@ -33,7 +33,10 @@ _TRIALS, _MOST_MADE_UP, _MOST_SCORES = 16, 512, 1000
 _LARGEST_INPUT, _MOST_COLUMNS = 2**22, 2048
 _REACHES = 1, 4, 16, 64
 _OTHER_WEIGHTS = "the model's weights differ"
-_OTHER_ANSWERS = "the model answers otherwise, so it is another, or its code has changed"
+_OTHER_ANSWERS = (
+    "the model answers otherwise, so it is another, or its code has changed, or it is quantised "
+    "and this processor computes it otherwise"
+)
 
 
 def require_model_of(run: Run, h: BaseClassifier) -> None:

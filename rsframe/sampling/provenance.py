@@ -64,7 +64,7 @@ def ends_of(parameter: Any) -> list[float] | None:
     return [parameter[(end,) * parameter.ndim].item() for end in (0, -1)]
 
 
-def warn_of_training(h: BaseClassifier, noise: Noise, threat: Threat | None) -> None:
+def warn_of_training(h: BaseClassifier, noise: Noise | None, threat: Threat | None) -> None:
     """Refuse weights that were forgotten, and warn of those trained under another smoothing."""
     for module, origin in origins(one for _, one in within(h)):
         if random := origin.get("random"):
@@ -74,7 +74,8 @@ def warn_of_training(h: BaseClassifier, noise: Noise, threat: Threat | None) -> 
         for key, (digest, words) in smoothing_of(noise, threat).items() if trained else ():
             if trained[key][0] != digest:
                 other = "other settings of it" if trained[key][1] == words else words
-                message = f"the weights were trained with the {key} {trained[key][1]}, not {other}"
+                verb = origin.get("verb", "trained")
+                message = f"the weights were {verb} with the {key} {trained[key][1]}, not {other}"
                 warnings.warn(f"{message}: expect smaller radii", SmoothingWarning, 1)
 
 

@@ -1,5 +1,6 @@
 """A torch model, exported once and run as an optimised graph by ONNX Runtime."""
 
+import io
 import itertools
 import logging
 import warnings
@@ -13,6 +14,7 @@ import torch
 
 from rsframe.errors import needing_install
 from rsframe.models.checks import magnitudes
+from rsframe.models.onnx_model import runtime_for
 from rsframe.models.task.outputs import unwrapped
 
 _ROUNDING = 1e-3  # Of the largest score. Folding and reordering move one by about a millionth.
@@ -52,7 +54,7 @@ class OnnxEngine:
         threads = torch.get_num_threads()  # There are fewer within a lane.
         if threads not in self._sessions:
             # Idle threads would spin on the cores that draw the next block of noise.
-            self._sessions[threads] = runtime_for(self._graph, spinning=False)
+            self._sessions[threads] = runtime_for(self._graph, threads, spinning=False)
         (output,) = self._sessions[threads].run(None, {"batch": batch.contiguous().numpy()})
         return torch.from_numpy(output)
 
@@ -66,16 +68,6 @@ class OnnxEngine:
             return bool(torch.equal(own, exported))
         scores = own.double().numpy()
         return np.allclose(exported.numpy(), scores, 0, _ROUNDING * magnitudes(scores), True)
-
-
-def runtime_for(graph: bytes, *, spinning: bool = True) -> Any:
-    """A session of ONNX Runtime on the CPU, with as many threads as torch has now."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = torch.get_num_threads(), 4
-    options.add_session_config_entry("session.force_spinning_stop", "0" if spinning else "1")
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 @contextmanager
@@ -114,25 +106,44 @@ def _varied(example: torch.Tensor) -> torch.Tensor:
     return example[0].contiguous() + spread * z
 
 
-def _exported(model: torch.nn.Module, batch: torch.Tensor) -> bytes:
-    """`torch.export` refuses a branch on an input's value, where a trace would keep one side."""
+def onnx_graph(model: torch.nn.Module, batch: torch.Tensor, size: Any) -> Any:
+    """The model as a `ModelProto`. `size` is the `torch.export.Dim` of the batch's first axis.
+
+    `torch.export` refuses a branch on an input's value, where a trace would keep one side.
+    """
     with needing_install("onnx"):
+        import onnx
         import onnxruntime  # noqa: F401
         import onnxscript  # noqa: F401
+    names: dict[str, Any] = {"input_names": ["batch"], "output_names": ["output"]}
+    with silenced_logging(), warnings.catch_warnings(action="ignore"):
+        if any(isinstance(one, torch.jit.ScriptModule) for one in model.modules()):
+            # Only torch's older exporter reads TorchScript.
+            file: Any = io.BytesIO()
+            axes = {"batch": {0: "inputs"}, "output": {0: "inputs"}}
+            traced = torch.jit.trace(model, batch, check_trace=False)  # type: ignore[no-untyped-call]
+            torch.onnx.export(traced, (batch,), file, dynamo=False, dynamic_axes=axes, **names)
+            return onnx.load_from_string(file.getvalue())
+        program = torch.export.export(model, (batch,), dynamic_shapes=({0: size},), strict=False)
+        exported: Any = torch.onnx.export(program, dynamo=True, verbose=False, **names)
+        return exported.model_proto
+
+
+def root_cause(error: BaseException) -> str:
+    """The exporter wraps the error that says what is wrong in pages of advice."""
+    while error.__cause__:
+        error = error.__cause__
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
+
+
+def _exported(model: torch.nn.Module, batch: torch.Tensor) -> bytes:
     try:
-        with silenced_logging(), warnings.catch_warnings(action="ignore"):
-            free = ({0: torch.export.Dim.DYNAMIC},)
-            program = torch.export.export(model, (batch,), dynamic_shapes=free, strict=False)
-            graph: Any = torch.onnx.export(
-                program, input_names=["batch"], dynamo=True, verbose=False
-            )
-            return bytes(graph.model_proto.SerializeToString())
+        return bytes(onnx_graph(model, batch, torch.export.Dim.DYNAMIC).SerializeToString())
+    except ImportError:
+        raise
     except Exception as error:
         raise _refusal("the model cannot be exported to ONNX", error) from error
 
 
 def _refusal(what: str, error: BaseException) -> ValueError:
-    while error.__cause__:
-        error = error.__cause__
-    cause = " ".join(str(error).split())[:300]
-    return ValueError(f"{what}, so leave out the engine. {type(error).__name__}: {cause}")
+    return ValueError(f"{what}, so leave out the engine. {root_cause(error)}")
