@@ -14,7 +14,8 @@ from rsframe_image.layout import image_shape
 from rsframe_image.views import Views
 
 _MARGIN = 1.1
-_SLIGHT_TURN = 1.3  # Degrees.
+_SLIGHT_TURN, _SLIGHTER_TURNS = 1.3, (0.6, 0.15)  # Degrees.
+_SLIGHT_ZOOM = 0.01
 _WINDOW_CORNERS = (0, 0, 1), (1, 1, 1), (1, 0, 0)  # 1 is the upper end of an axis.
 _LARGEST = 512  # A larger picture is changed at this size, where resampling shows more.
 _FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
@@ -63,6 +64,11 @@ def _as_batch(planes: list[Image.Image]) -> NDArray[Any]:
     return np.stack([np.asarray(one, np.float32) for one in planes])[None] / 255
 
 
+def _share(amount: float, size: float) -> float:
+    """The amount as a share of a change's size, as far as that size allows it."""
+    return min(1.0, amount / size) if size else 0.0
+
+
 def _exposed(x: NDArray[Any], factor: float) -> NDArray[Any]:
     """The levels from 0 to 255. Pillow cuts off the fraction, and does not round."""
     return np.asarray(np.floor(x * np.float32(255 * factor) + 1e-3).clip(0, 255))
@@ -78,8 +84,10 @@ def _changed(noise: Views, whole: list[Image.Image]) -> Iterator[tuple[Floats, l
     turns, zooms, exposures = ((-1.0, 1.0) if size else (0.0,) for size in noise.sizes)
     # A filter's errors beat against the pixels, and slow beats pass the blur. So the slightest
     # changes can move a view the most.
-    slight = min(1.0, _SLIGHT_TURN / noise.rotation) if noise.rotation else 0.0
+    slight = _share(_SLIGHT_TURN, noise.rotation)
     warps = {*itertools.product(turns, zooms), *((slight, zoom) for zoom in (*zooms, zooms[0] / 2))}
+    warps |= {(_share(turn, noise.rotation), 0.0) for turn in _SLIGHTER_TURNS}
+    warps.add((0.0, _share(_SLIGHT_ZOOM, noise.zoom)))
     for turn, zoom in sorted(warps):
         angle, scale = math.radians(turn * noise.rotation), 1 + zoom * noise.zoom
         cos, sin = math.cos(angle) / scale, math.sin(angle) / scale
