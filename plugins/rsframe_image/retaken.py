@@ -62,10 +62,11 @@ class Retaken(rs.Threat):
     def scope(self) -> str:
         return (
             "The model sees only a disc at the centre of the picture: all outside it is not looked "
-            "at. A camera that is moved or tilted is not covered, nor is a change of the scene. "
-            "After the change, each view may differ from the ideal one by a slack, which each "
-            "certificate states in grey levels. It is measured, not proved, that bilinear, bicubic "
-            "and Lanczos resampling, with rounding, stay within that slack. Nearest-neighbour "
-            "resampling and JPEG compression were seen to exceed it, and are not covered. Nor is a "
-            "sensor's noise."
+            "at. A camera that is moved or tilted is not covered, nor is a change of the scene, "
+            "nor a picture that was stretched beforehand. After the change, each view may differ "
+            "from the ideal one by a slack, which each certificate states in grey levels. It is "
+            "measured, not proved, that one bilinear, bicubic or Lanczos warp about the exact "
+            "centre, with rounding, stays within that slack. Nearest-neighbour resampling, a crop "
+            "that is half a pixel off centre, and JPEG compression were seen to exceed it, and are "
+            "not covered. Nor is a sensor's noise."
         )

@@ -14,6 +14,7 @@ from rsframe_image.layout import image_shape
 from rsframe_image.views import Views
 
 _MARGIN = 1.1
+# The trials below are those at which photographs were seen to move their views the most.
 _SLIGHT_TURN, _SLIGHTER_TURNS = 1.3, (0.6, 0.15)  # Degrees.
 _SLIGHT_ZOOM = 0.01
 _WINDOW_CORNERS = (0, 0, 1), (1, 1, 1), (1, 0, 0)  # 1 is the upper end of an axis.

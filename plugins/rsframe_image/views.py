@@ -116,8 +116,8 @@ class Views(rs.Noise):
         xp, pictures, size = array_namespace(batch), self.prepared(batch), int(self.size)
         parameters = xp.astype(parameters, pictures.dtype)
         turn, zoom, exposure = (parameters[:, axis] for axis in range(len(CHANGES)))
-        # White is what the darkest view makes of a saturated pixel. So a view is the same whether
-        # or not a brighter exposure clipped that pixel before.
+        # White is what the darkest view makes of a saturated pixel. So a view hardly shows whether a
+        # brighter exposure clipped that pixel before. The slack takes up the rest.
         white = math.exp(self.window[0, 2])
         pictures = pictures if batch.ndim == 4 else pictures[:, None]
         each = pictures, turn * (math.pi / 180), self.field * xp.exp(-zoom), xp.exp(exposure)

@@ -18,7 +18,7 @@ from rsframe_image.views import CHANGES, Views
 from rsframe_image.window_votes import CELLS, Counts, WindowVotes
 
 _GROWTH = 1.08  # From one look at the votes to the next.
-_OTHER_PILLOW = 0.9  # Another version may resample a little otherwise, and find another slack.
+_OTHER_PILLOW = 0.95  # Another version may resample a little otherwise, and find another slack.
 
 
 def _n(value: float) -> int:
@@ -48,6 +48,7 @@ class _LabelsAt(rs.Statistic):
         return (len(self.parameters),)
 
     def place(self, backend: rs.Backend, noise: Array, start: int) -> Array:
+        """The draws, with the chosen parameters in place of the random ones."""
         xp, own = array_namespace(noise), self.parameters[start : start + len(noise)]
         own = xp.astype(backend.asarray(own), noise.dtype)
         return xp.concat([own, noise[:, len(CHANGES) :]], axis=1)
@@ -69,7 +70,7 @@ class WindowNC(rs.SampledCertifier):
         stop_at: the only radii that matter. Sampling stops once each is reached or out of reach.
     """
 
-    checked_against_inputs = "each input's slack"
+    checked_against_inputs = "the slacks of the inputs"
 
     noise: Views
     n: int = attrs.field(converter=_n, default=10_000, kw_only=True)
@@ -118,8 +119,9 @@ class WindowNC(rs.SampledCertifier):
         reach = bound.distances(self.noise)
         failed = ~bound.passed(hits, misses, p0, self.alpha)
         reached = reach[failed].min(initial=1)
-        # With luck, the share is two deviations better than it has seemed. The wealth then grows by
-        # the divergence of that share from p0 with each vote.
+        # Give each cell the benefit of the doubt: a share of right votes that is two deviations
+        # better than it has seemed. With each vote, the log of its wealth then grows by about the
+        # divergence of that share from p0. The cell is hopeful if that passes the test within n.
         votes = hits + misses + 1
         share = 1 - np.clip(misses - 2 * np.sqrt(misses), 1e-9, None) / votes
         growth = share * np.log(share / p0) + (1 - share) * np.log((1 - share) / (1 - p0))

@@ -1,13 +1,15 @@
-"""The window's bound: the paper's Theorem 2, on a camera's parameters.
+"""The window's bound: Theorem 2 of Ettedgui et al. (2022), on a camera's parameters.
 
-A picture that was changed by s is smoothed over the views of the original in the window s + B.
+The smoothed model draws a view's parameters evenly from a box B. So a picture that was changed by s
+is smoothed over the views of the original in the window s + B.
 Let p(s) be the class's share there. A slack e lowers a share q at one view to no less than
 Φ(Φ⁻¹(q) − e/σ), which is convex in q. So the class holds at s if p(s) > p₀ = Φ(e/σ).
 
 Votes are drawn evenly from all the windows together. If p(s) ≤ p₀, the wealth of the votes within
-that window is a supermartingale, and ever reaches 1/alpha with a chance of at most alpha. The
-changes are cut into cells. A cell counts its hits where all of its windows overlap, and its misses
-wherever any of them lies. Its wealth is then at most that of each of its windows.
+that window (see `log_wealth`) ever reaches 1/alpha with a chance of at most alpha. The changes are
+cut into 16 cells an axis, and the votes are sorted into 32 cells of the same width. A cell of
+changes counts its hits where all of its windows overlap, and its misses wherever any of them lies.
+Its wealth is then at most that of each of its windows.
 
 A radius is false only if the cell of the nearest bad change passes. The model fixes that change
 before any vote, so every cell may use all of alpha, however often the votes are looked at.

@@ -14,6 +14,7 @@ import rsframe as rs
 from rsframe import proofs
 from rsframe_image import DoubleMask, DoubleMaskNC
 from rsframe_image.double_mask_proof import prove_two_masks
+from rsframe_image.mask_scores import read_answers
 
 TREES = [(2, 8), (2, 2), (3, 6), (2, 6), (6, 6)]
 
@@ -258,3 +259,31 @@ def test_a_random_model_and_a_sampling_certifier_are_refused():
         DoubleMaskNC(DoubleMask(2)).certify(h, np.zeros((8, 8)))
     with pytest.raises(ValueError, match="double-mask"):
         rs.NC(DoubleMask(2)).certify(each(marks), np.zeros((8, 8)))
+
+
+@pytest.mark.parametrize(
+    ("coarse", "fine"),
+    [((0, 0.699), (1, 0.99)), ((1, 0.701), (0, 0.99)), ((1, 0.5), (1, 0.335))],
+)
+def test_the_second_check_refuses_what_rounding_could_turn(coarse, fine):
+    """A wrong answer that is nearly sure; a right one that is barely sure; a tie at the leaves."""
+    noise = DoubleMask(side=2, finest=4)
+    tree, answers = noise.tree, []
+    for level in range(tree.last + 1):
+        (answer,) = read_answers(scores(*(fine if level else coarse))[None], 0.7, False)
+        answers += [[*pair, *answer] for pair in tree.pairs(level)]
+    header = {
+        "noise": {"name": "double-mask", "parameters": {"side": 2, "coarsest": 2, "finest": 4}},
+        "threat": {"name": "square-sticker"},
+        "norm": 0,
+        "classes": 3,
+    }
+    row = {"prediction": 1, "radius": 0, "evidence": {"parameters": {"answers": answers}}}
+    assert proofs.unproved(header, row, prove_two_masks) is None
+    assert proofs.unproved(header, row | {"radius": 2}, prove_two_masks) == proofs.FALSE
+
+
+@pytest.mark.parametrize(("confidence", "radius"), [(0.335, 0), (0.4, 2)])
+def test_a_sure_answer_that_is_nearly_tied_is_not_certified(confidence, radius):
+    certifier = DoubleMaskNC(DoubleMask(2, finest=4, confidence=0.2))
+    assert certifier.certify(each(lambda z: (1, confidence)), np.zeros((8, 8))).radius == radius

@@ -14,10 +14,11 @@ from scipy import stats
 
 import rsframe as rs
 from rsframe import proofs
-from rsframe_image import Views, WindowNC
+from rsframe.sampling.backends import get_backend
+from rsframe_image import Views, WindowNC, window_nc
 from rsframe_image.view_slack import slack_of
 from rsframe_image.window_proof import prove_window
-from rsframe_image.window_votes import WindowVotes, hits_and_misses
+from rsframe_image.window_votes import WindowVotes, distances, hits_and_misses, hits_needed
 
 SMALL = Views(rotation=10, zoom=0.1, brightness=0.2, size=16)
 
@@ -235,3 +236,74 @@ def test_training_sees_the_views_of_every_window():
 def test_bad_options_are_named(make, word):
     with pytest.raises(ValueError, match=word):
         make()
+
+
+def reading_the_parameters(monkeypatch):
+    """Every view shows its own three parameters, so that a model can be any function of them."""
+
+    def views(self, batch, parameters):
+        found = np.zeros((len(parameters), 1, self.size, self.size))
+        found[:, 0, 0, :3] = 1e6 * np.asarray(parameters)  # The noise is lost beside that.
+        return found
+
+    monkeypatch.setattr(Views, "views", views)
+    monkeypatch.setattr(window_nc, "slack_of", lambda noise, x: 0.0)
+    return lambda z: z[:, 0, 0, :3] / 1e6
+
+
+WIDE = Views(rotation=10, zoom=0.5, brightness=0.4, size=16)
+LOW, HIGH = np.array([-10, math.log(0.5), math.log(0.6)]), np.array([10, *np.log([1.5, 1.4])])
+
+
+@pytest.mark.parametrize("backend", ["numpy", "torch:cpu"])
+def test_the_deployed_draws_have_the_law_that_the_bound_assumes(backend):
+    draws = np.asarray(WIDE.sample(get_backend(backend).stream(0), 4000, 259))
+    for shares in (draws[:, :3] / (HIGH - LOW) + 0.5).T:
+        assert stats.kstest(shares, "uniform").pvalue > 1e-3
+    assert stats.kstest(draws[:200, 3:].ravel() / WIDE.sigma, "norm").pvalue > 1e-3
+
+
+def test_a_vote_s_cell_is_where_its_view_was_taken(monkeypatch):
+    parameters, asked = reading_the_parameters(monkeypatch), []
+    h = rs.FunctionClassifier(lambda z: (asked.append(parameters(z)), np.ones(len(z), int))[1])
+    found = WindowNC(WIDE).certify(h, np.zeros((1, 32, 32), np.float32), seed=0)
+    width = HIGH - LOW
+    cells = np.floor(16 * (np.concatenate(asked) - LOW + width / 2) / width).astype(int)
+    stored = np.frombuffer(zlib.decompress(base64.b64decode(found.evidence.votes)), "<u2") // 2
+    assert set(stored.tolist()) <= set((cells @ [1024, 32, 1]).tolist())
+
+
+@pytest.mark.parametrize("misses", [0, 3, 20])
+def test_a_cell_passes_only_with_a_wealth_of_one_over_alpha(misses):
+    def wealth(hits, p0=0.8):
+        p = np.linspace(p0, 1, 20_001)
+        ratios = (p / p0) ** hits * ((1 - p) / (1 - p0)) ** misses
+        return (ratios.mean() + ratios[-1]) / 2
+
+    hits = hits_needed(misses, 0.8, 0.001)
+    assert wealth(hits - 1) < 1000 <= wealth(hits)
+
+
+@pytest.mark.parametrize("name", ["zoom", "brightness"])
+def test_a_cell_of_factors_starts_no_nearer_than_its_distance(name):
+    shares = np.linspace(-1, 1, 2001)[1:-1]
+    cells = (16 * np.log(2 + shares) / math.log(3)).astype(int)
+    assert np.all(distances(Views(**{name: 0.5}))[cells] <= np.abs(shares))
+
+
+@pytest.mark.parametrize(
+    ("hits", "misses", "proved"),
+    [([15] * 30, [], True), ([8] * 99, [], False), ([15] * 30, [24] * 99, False)],
+)
+def test_the_second_check_counts_a_window_s_edge_against_the_class(hits, misses, proved):
+    """Radius 1/8 needs the changes' cells 7 and 8. The windows of 8 end in the cells 8 and 24."""
+    votes = WindowVotes.stored(np.c_[hits + misses], np.arange(len(hits + misses)) < len(hits))
+    seen = {"label": 0, "alpha": 0.001, "slack": 0.0, "votes": votes}
+    sizes = {"rotation": 8, "zoom": 0, "brightness": 0}
+    header = {
+        "alpha": 0.001,
+        "noise": {"name": "views", "parameters": sizes | {"sigma": 1}},
+        "threat": {"name": "retaken", "parameters": sizes},
+    }
+    row = {"prediction": 0, "radius": 0.125, "evidence": {"parameters": seen}}
+    assert proofs.unproved(header, row, prove_window) == (None if proved else proofs.FALSE)
