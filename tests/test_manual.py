@@ -63,7 +63,8 @@ def shows(shown, printed):
 def run_commands(code, as_written):
     for program, *arguments in map(shlex.split, code.replace("\\\n", " ").splitlines()):
         sampling = arguments[0] in ("certify", "diagnose") and "--n" not in arguments
-        smaller = ["--n=1000"] if sampling and not as_written and "bands:" not in code else []
+        exact = "bands:" in code or "double-mask:" in code
+        smaller = ["--n=1000"] if sampling and not as_written and not exact else []
         done = CliRunner().invoke(main, [*arguments, *smaller])
         assert (program, done.exit_code) == ("rsframe", 0), done.output
         print(done.stdout, end="")

@@ -13,7 +13,8 @@ TIED = 4  # Rounding could put another class on top.
 
 # Another batch or device may move the difference of two logits by this share of the top logit, or
 # of 10 if that is more. The first figure covers float32 and CUDA's TF32, and the second 16 bits.
-_DRIFT, _SHORT_DRIFT, _USUAL_LOGIT = 0.004, 0.04, 10
+# Each is about twice the most that TF32 or bfloat16 moved a pretrained ResNet-50 under masks.
+_DRIFT, _SHORT_DRIFT, _USUAL_LOGIT = 0.02, 0.16, 10
 # A row of scores is read as probabilities if it is this near to being such. If it is between half
 # as near and twice as far, rounding could change the reading.
 _NEARLY = 0.02

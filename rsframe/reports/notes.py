@@ -181,7 +181,7 @@ def about_accuracies(summaries: Sequence[Summary]) -> str:
 
 
 def about_average(one: Summary) -> Iterator[Cell]:
-    if one.per_unit and one.average_radius:
+    if one.per_unit and one.average_radius and not one.group.first.only_radius:
         changes = allowed(one.group.first, one.average_radius)
         yield after_name(one, f": the average radius allows {changes}.")
 

@@ -175,7 +175,7 @@ def _facts(run: Run) -> dict[str, str]:
         "Inputs": f"{len(run.rows):,}" + (f" of {run.data_size:,}" if run.data_size else ""),
         "Digest of the inputs": not is_log(run) and inputs,
         "Noise": header.get("noise") and written(header["noise"]),
-        "Certifier": certifier and f"{certifier.get('name')}: {listed(options)}",
+        "Certifier": certifier and f"{certifier.get('name')}: {listed(options)}".rstrip(": "),
         "Seed": "seed" in header and str(header["seed"]),
         "Started": header.get("started"),
         "Versions": listed(header.get("versions", {})),

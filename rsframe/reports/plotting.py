@@ -186,6 +186,9 @@ def _annotate(axes: "Axes", summaries: Sequence[Summary], of_p_a: bool) -> None:
         ylabel = wrapped(first.wording.axis or first.measure, 40)
         if units.sizes(first.group.first, 1):
             axes.xaxis.set_major_formatter(partial(_tick, first.group.first))
+        tried = [one.group.first.only_radius or 0 for one in summaries]
+        if all(tried):
+            axes.set_xticks(sorted({0, *tried}))
     axes.set(xlabel=xlabel, ylabel=f"{ylabel} (%)")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
@@ -202,7 +205,8 @@ def _annotate(axes: "Axes", summaries: Sequence[Summary], of_p_a: bool) -> None:
 
 def _tick(run: Run, radius: float, _: int) -> str:
     """The radius, and below it the size of each change that it allows."""
-    return "\n".join([f"{radius:g}", *map(literal, units.sizes(run, radius))])
+    sizes = units.sizes(run, radius) if radius or not run.only_radius else []
+    return "\n".join([f"{radius:g}", *(literal(size).replace(", ", "\n") for size in sizes)])
 
 
 def _legend_within(axes: "Axes") -> None:

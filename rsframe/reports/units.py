@@ -114,7 +114,8 @@ def _about_radii(run: Run) -> str:
     text = f"The radii hold against {run.threat} alone"
     text += "." if all_at_once(run) else f", and are {lengths}."
     if run.per_unit:
-        text += f" A radius of 1 allows {allowed(run, 1)}."
+        example = run.only_radius or 1
+        text += f" A radius of {example:g} allows {allowed(run, example)}."
     if run.extra:
         text += f" At every radius, any further shift of ℓ2 length up to {run.extra:g} may follow."
     return text

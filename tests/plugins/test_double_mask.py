@@ -133,8 +133,9 @@ def test_a_confidence_near_the_threshold_must_hold_either_way(off, coarse, fine,
     assert (found.label, found.radius) == (coarse if off > 0 else fine, radius)
 
 
-@pytest.mark.parametrize(("confidence", "radius"), [(0.335, 0), (0.4, 2)])
+@pytest.mark.parametrize(("confidence", "radius"), [(0.335, 0), (0.355, 0), (0.4, 2)])
 def test_a_near_tie_at_the_leaves_is_not_certified(confidence, radius):
+    """0.355 leads by 0.096 in logits, which is as far as TF32 moves a ResNet-50."""
     found = DoubleMaskNC(DoubleMask(2, finest=2)).certify(
         each(lambda z: (1, confidence)), np.zeros((8, 8))
     )
@@ -145,7 +146,7 @@ def test_sixteen_bits_need_a_wider_lead():
     def radius(dtype):
         net = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2)).requires_grad_(False)
         net[1].weight.zero_()
-        net[1].bias.copy_(torch.tensor([0, 0.2]))
+        net[1].bias.copy_(torch.tensor([0, 0.9]))  # As far as bfloat16 moves a ResNet-50.
         h = rs.TorchClassifier(net.to(dtype))
         return DoubleMaskNC(DoubleMask(2, finest=2)).certify(h, torch.zeros(1, 8, 8)).radius
 
