@@ -17,12 +17,12 @@ from array_api_compat import array_namespace, device
 
 from rsframe.numerics import Array, Floats, constant
 
-BLUR = 1.2  # The standard deviation of all blurs together, in the view's pixels.
+BLUR = 1.5  # The standard deviation of all blurs together, in the view's pixels.
 _REDUCING = 0.5  # That of the first, in the reduced picture's pixels.
 _LEAST = 0.5  # A narrower Gaussian would fall between the pixels that it reads.
 _SPLINE_VARIANCE = 0.25  # That of the quadratic B-spline.
 _FINER = 1.25  # How much finer than the view the picture is while it is turned.
-_SURROUNDINGS, _FLATTENED = 0.05, 0.7  # A deviation as a share of the view's side, and a share.
+_SURROUNDINGS, _FLATTENED = 0.05, 0.35  # A deviation as a share of the view's side, and a share.
 _RIM = 2  # The width of the disc's soft edge, in the view's pixels.
 
 
@@ -121,8 +121,9 @@ def _surroundings(size: int) -> tuple[Floats, Floats]:
     """A matrix that smooths a view along an axis, and the share of the result to take off a pixel.
 
     Libraries cut pixels off at 8 bits, which darkens whole regions by up to a level, though not
-    those that are clipped. Left in the view, that alone would be most of the slack. So a view
-    loses its mean, and then most of what its surroundings share with each pixel. Edges stay.
+    those that are clipped. Left in the view, that alone would be half of the slack. So a view
+    loses its mean, and then a part of what its surroundings share with each pixel. Taking
+    off more would hide clothes and the like that differ little from their background.
     """
     _, _, weight, numbers = _disc(size)
     weight = weight[numbers].reshape(size, size)

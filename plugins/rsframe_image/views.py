@@ -31,7 +31,7 @@ class Views(rs.Noise):
         brightness: likewise, for the exposure.
         size: the side of a view, in pixels.
         sigma: that of the Gaussian noise on a view, which takes up resampling and rounding.
-            By default it is 0.2 at the size 64, and in proportion at another.
+            By default it is 0.22 at the size 64, and in proportion at another.
     """
 
     default_certifier = "window"
@@ -45,7 +45,7 @@ class Views(rs.Noise):
     @sigma.default
     def _usual_sigma(self) -> float:
         """A little above the slack of a usual photograph, which grows with the view's side."""
-        return 0.2 * self.size / 64 if isinstance(self.size, Integral) else 0.2
+        return 0.22 * self.size / 64 if isinstance(self.size, Integral) else 0.22
 
     def __attrs_post_init__(self) -> None:
         for name, largest in CHANGES.items():
@@ -116,8 +116,8 @@ class Views(rs.Noise):
         xp, pictures, size = array_namespace(batch), self.prepared(batch), int(self.size)
         parameters = xp.astype(parameters, pictures.dtype)
         turn, zoom, exposure = (parameters[:, axis] for axis in range(len(CHANGES)))
-        # White is what the darkest view makes of a saturated pixel. So a view hardly shows whether a
-        # brighter exposure clipped that pixel before. The slack takes up the rest.
+        # White is what the darkest view makes of a saturated pixel. So a view hardly shows whether
+        # a brighter exposure clipped that pixel before. The slack takes up the rest.
         white = math.exp(self.window[0, 2])
         pictures = pictures if batch.ndim == 4 else pictures[:, None]
         each = pictures, turn * (math.pi / 180), self.field * xp.exp(-zoom), xp.exp(exposure)

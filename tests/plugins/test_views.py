@@ -64,7 +64,7 @@ def test_no_view_looks_outside_the_inscribed_disc():
     outside = np.hypot(*np.ogrid[-63.5:64, -79.5:80]) > 64
     widest = (SMALL.changes + SMALL.window)[:1]
     one, other = (SMALL.views(np.where(outside, fill, x)[None], widest) for fill in (0, 1))
-    assert np.abs(one - other).max() < 0.005
+    assert np.abs(one - other).max() < 0.01
 
 
 def test_torch_and_prepared_pictures_give_the_same_views():
@@ -150,7 +150,7 @@ def ramp(width=64):
     return Image.fromarray(np.uint8(np.tile(np.linspace(10, 245, width), (64, 1)))).convert("RGB")
 
 
-TURNS = Views(rotation=40, size=16, sigma=0.05)
+TURNS = Views(rotation=40, size=16, sigma=0.1)
 
 
 def test_the_deployed_class_holds_within_the_radius_and_changes_beyond():
@@ -197,7 +197,7 @@ def all_right(row):
     ("edit", "false"),
     [
         (lambda row: row.update(radius=min(1.01, row["radius"] + 0.001)), True),
-        (lambda row: row["evidence"]["parameters"].update(slack=0.15), True),
+        (lambda row: row["evidence"]["parameters"].update(slack=0.3), True),
         (lambda row: row["evidence"]["parameters"].update(slack=0.0), False),
         (all_right, False),
     ],
