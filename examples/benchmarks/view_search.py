@@ -29,9 +29,8 @@ def retaken(picture: Image.Image, rotation: float, zoom: float, brightness: floa
 
 def main(path: str, model: str, weights: str, folder: str, precision: str | None = None) -> None:
     run, files = rs.load_run(path), sorted(Path(folder).glob("*/*"))
-    smoothed = rs.Smoothed.from_run(
-        path, rs.load_model(model, weights=weights, precision=precision)
-    )
+    h = rs.load_model(model, weights=weights, precision=precision)
+    smoothed = rs.Smoothed.from_run(path, h)
     options = run.header["noise"]["parameters"]
     ends = [(-options[name], options[name]) for name in ("rotation", "zoom", "brightness")]
     unbroken = certified = false = 0

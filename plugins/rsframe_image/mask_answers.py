@@ -62,6 +62,7 @@ class MaskAnswers:
         if final[row].all():
             return int(diagonal[row]), []
         columns = np.flatnonzero(~final[row])
+        # One entry of another class rules the row out, so those that look so far like one go first.
         columns = columns[np.lexsort((-self._next[row, columns], ~dissent[row, columns]))]
         return None, self._pairs_for(np.full_like(columns, row), columns)[:_FEW]
 
@@ -72,8 +73,9 @@ class MaskAnswers:
     def proof(self) -> tuple[bool | None, list[Pair]]:
         """Whether F is one class throughout, or else `None` and the pairs to ask about next.
 
-        That must hold however rounding falls. So a close answer has to be right, in case it is
-        sure, and so do the answers below it, in case it is not.
+        That must also hold after rounding within the margin of `mask_scores`. An answer that is
+        `CLOSE` to being sure may fall either way. So it must have the one class, in case it is
+        sure, and so must the answers below it, in case it is not.
         """
         deciding, missing = set[int](), list[tuple[Pair, int]]()
         waiting = [(pair, -1) for pair in self.tree.pairs(self.top)]

@@ -15,8 +15,8 @@ TIED = 4  # Rounding could put another class on top.
 # of 10 if that is more. The first figure covers float32 and CUDA's TF32, and the second 16 bits.
 # Each is about twice the most that TF32 or bfloat16 moved a pretrained ResNet-50 under masks.
 _DRIFT, _SHORT_DRIFT, _USUAL_LOGIT = 0.02, 0.16, 10
-# A row of scores is read as probabilities if it is this near to being such. If it is between half
-# as near and twice as far, rounding could change the reading.
+# A row of scores is read as probabilities if it is this near to being such. Within half of that, it
+# is taken to be probabilities indeed. Further out, rounding could change the reading.
 _NEARLY = 0.02
 
 
@@ -37,10 +37,10 @@ def read_answers(outputs: NDArray[Any], confidence: float, short_floats: bool) -
     with np.errstate(all="ignore"):  # A probability may be 0, and a logit -inf.
         away = np.maximum(-scores.min(axis=1), np.abs(scores.sum(axis=1) - 1))
         logits = np.where(away[:, None] < _NEARLY, np.log(scores.clip(0)), scores)
-        unclear = (away > _NEARLY / 2) & (away < 2 * _NEARLY)
         ranked, raw = np.sort(logits, axis=1), np.sort(scores, axis=1)
         top = ranked[:, -1]
         drift = _SHORT_DRIFT if short_floats or outputs.dtype == np.float16 else _DRIFT
+        unclear = (away > _NEARLY / 2) & (away < _NEARLY + drift * _USUAL_LOGIT)
         margin = drift * np.maximum(np.abs(top), _USUAL_LOGIT)
         # The log odds of the top class, above those of `confidence`.
         excess = top - logsumexp(ranked[:, :-1], axis=1) - logit(confidence)

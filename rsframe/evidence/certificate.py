@@ -140,7 +140,7 @@ class Certificate:
             norm = "∞" if self.norm == math.inf else f"{self.norm:g}"
             sizes = {Change(what, f"{what} of up to {{}} in ℓ{norm}{units}"): self.radius}
         abstains = self.label is None
-        text = "nothing" if abstains else changes_written(sizes, self.norm, self.extra)
+        text = changes_written(sizes, self.norm, self.extra) if self.radius else "nothing"
         if self.evidence and not abstains and (more := self.evidence.in_words()):
             text += f"; {more}"
         if self.changed_at and self.threat:

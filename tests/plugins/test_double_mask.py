@@ -14,7 +14,7 @@ import rsframe as rs
 from rsframe import proofs
 from rsframe_image import DoubleMask, DoubleMaskNC
 from rsframe_image.double_mask_proof import prove_two_masks
-from rsframe_image.mask_scores import read_answers
+from rsframe_image.mask_scores import CLOSE, read_answers
 
 TREES = [(2, 8), (2, 2), (3, 6), (2, 6), (6, 6)]
 
@@ -158,7 +158,7 @@ def test_scores_that_are_barely_probabilities_settle_no_block():
         h = rs.FunctionClassifier(lambda z: np.tile([0.05, total - 0.05], (len(z), 1)))
         return DoubleMaskNC(DoubleMask(2, finest=4)).certify(h, np.zeros((8, 8))).samples
 
-    assert (queries(1), queries(1.019)) == (10, 10 + 36 + 136)
+    assert queries(1) == 10 and queries(1.019) == queries(1.1) == 10 + 36 + 136
 
 
 def marks(z):
@@ -288,3 +288,8 @@ def test_the_second_check_refuses_what_rounding_could_turn(coarse, fine):
 def test_a_sure_answer_that_is_nearly_tied_is_not_certified(confidence, radius):
     certifier = DoubleMaskNC(DoubleMask(2, finest=4, confidence=0.2))
     assert certifier.certify(each(lambda z: (1, confidence)), np.zeros((8, 8))).radius == radius
+
+
+def test_small_logits_that_could_drift_into_probabilities_count_as_close():
+    (answer,) = read_answers(np.array([[0.8, 0.155]]), 0.8, False)
+    assert answer.flags == CLOSE
