@@ -1,7 +1,7 @@
 """The exact certificate against a square sticker, from answers under two masks."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import rsframe as rs
-from rsframe.numerics import Array, require
+from rsframe.numerics import Array, Floats, require
 from rsframe_image.double_mask import DoubleMask, ask_until_done
+from rsframe_image.drawn_sticker import with_sticker
 from rsframe_image.layout import image_shape
 from rsframe_image.mask_answers import MaskAnswers
 from rsframe_image.mask_scores import CLOSE, SURE, TIED, Answer
@@ -45,6 +46,13 @@ class SquareSticker(rs.Threat):
         phrase = f"one upright sticker of up to {size}, anywhere and of any content"
         brief = f"{{}}×{{}} px, {share}"
         return {rs.Change("sticker", phrase, brief=brief, area=100 / (height * width)): 1}
+
+    def examples(self, x: Floats, radius: float, norm: float) -> Sequence[tuple[str, Floats]]:
+        side = math.floor(radius)
+        return [
+            (f"a sticker of {side}×{side} pixels, at scale", with_sticker(x, side, side, 0.5)),
+            ("or anywhere else, with any content", with_sticker(x, side, side, 0.1)),
+        ]
 
     def check(self, noise: rs.Noise, norm: float) -> None:
         # A subclass might hide other pixels than the proof assumes.

@@ -1,14 +1,16 @@
 """The threat that views certify: a photograph that is taken again."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import attrs
 
 import rsframe as rs
-from rsframe.numerics import Array, require
+from rsframe.numerics import Array, Floats, require
 from rsframe_image.camera import Camera
 from rsframe_image.views import CHANGES, Views
+
+_LONGEST_DRAWN = 1024  # The side up to which a photograph's changes are drawn from every pixel.
 
 
 @attrs.frozen
@@ -42,6 +44,13 @@ class Retaken(rs.Threat):
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
         return self._camera.per_unit(shape)
+
+    def in_words(self, parameters: Sequence[float]) -> str:
+        return self._camera.in_words(parameters)
+
+    def examples(self, x: Floats, radius: float, norm: float) -> Sequence[tuple[str, Floats]]:
+        step = 1 + max(x.shape) // _LONGEST_DRAWN
+        return super().examples(x[..., ::step, ::step], radius, norm)
 
     def check(self, noise: rs.Noise, norm: float) -> None:
         # A subclass might draw its views otherwise than the bound assumes.

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import rsframe as rs
-from rsframe.numerics import Array, require
+from rsframe.numerics import Array, Floats, require
 from rsframe_image.bands import Bands
+from rsframe_image.drawn_sticker import with_sticker
 
 NO_VOTE = -1
 _MOST_CLASSES = 2**17
@@ -41,6 +42,13 @@ class Sticker(rs.Threat):
         if len(shape) == 1:
             name, anything = "one stretch of length", "any content"
         return {rs.Change(name, f"{name} up to {{}}, anywhere and of {anything}"): 1}
+
+    def examples(self, x: Floats, radius: float, norm: float) -> Sequence[tuple[str, Floats]]:
+        side = math.floor(radius)
+        return [
+            (f"a square of width {side}, at scale", with_sticker(x, side, side, 0.5)),
+            ("as wide, and of full height", with_sticker(x, x.shape[-2], side, 0.25)),
+        ]
 
     def check(self, noise: rs.Noise, norm: float) -> None:
         # A subclass might show the model other columns than the bound assumes.

@@ -121,7 +121,7 @@ def verify(
         job = redrawing.job_of(run, certifier, model, given)
         notes += redrawing.redraw(job, file, run, given, redraw, faults)
     else:
-        notes.append("Not checked: that the counts are the votes of a model (--model).")
+        notes.append("Not checked: that the stored answers are a model's (--model).")
     certificates = sum(row.prediction is not None for row in run.rows)
     proved = _prove(file, run, faults, notes) if prove else None
     if prove and proved != (certificates or None):

@@ -50,8 +50,9 @@ runs_and_radii = together(
 @click.option(
     "--require",
     multiple=True,
-    metavar="SHARE@RADIUS",
-    help="Exit with status 1 unless every run surely has this certified accuracy, such as 0.9@1.",
+    metavar="[RUN=]SHARE@RADIUS",
+    help="Exit with status 1 unless every run, or the RUN with that file or name, surely has "
+    "this certified accuracy, such as 0.9@1.",
 )
 @own_classes
 @click.option(
@@ -60,7 +61,11 @@ runs_and_radii = together(
     metavar="INDEX",
     help="Draw that input's masks into --plot, at the last of --radii, in place of the curves.",
 )
-@click.option("--data", metavar="DATA", help="With --masks, where its image is.")
+@click.option(
+    "--data",
+    metavar="DATA",
+    help="The runs' data: for pictures and file names in the html page, or for --masks.",
+)
 def command(
     runs: tuple[str, ...],
     names: tuple[str, ...],
@@ -70,14 +75,15 @@ def command(
     **options: Any,
 ) -> None:
     """Tabulate run files, or logs of Cohen's script."""
-    if masks is not None or data:
-        if masks is None or len(runs) != 1 or groups or not options["plot"]:
+    if masks is not None:
+        if len(runs) != 1 or groups or not options["plot"]:
             raise click.UsageError("A picture of masks takes one run, --masks and --plot.")
         run, radius = rs.load_run(runs[0]), (options["radii"] or [0])[-1]
         images = rs.load_data(data, like=run.header) if data else None
         rs.draw_masks(run, masks, options.pop("plot"), data=images, radius=radius)
+        data = data if options["format"] == "html" else None
     try:
-        click.echo(rs.report(sources(runs, names, groups), **options))
+        click.echo(rs.report(sources(runs, names, groups), data=data, **options))
     except rs.RequirementNotMet as error:
         click.echo(error.report)
         raise

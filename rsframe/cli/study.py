@@ -17,6 +17,7 @@ from rsframe.cli.flags import Flags
 from rsframe.cli.study_file import FLAGS_AS_KEYS, Combination, read_study
 from rsframe.cli.train import train_arguments
 from rsframe.reports.reporting import checked_options
+from rsframe.reports.requirements import Requirement
 from rsframe.runs.runner import out_of_reach
 from rsframe.specs.description import classes_in
 
@@ -39,7 +40,8 @@ def command(file: Path, out: str) -> None:
     with chdir(file.parent), ExitStack() as stack:
         _remove_earlier_report(folder)
         wanted = checked_options("html", reporting["show"], None, None, reporting["require"])
-        _try_loading(combinations, max((one.radius for one in wanted), default=0.0))
+        reporting["require"] = _by_file(wanted, combinations)
+        _try_loading(combinations, wanted)
         outputs = {
             name: stack.enter_context(files.claimed(folder / name, _unedited(ending)))
             for name, (_, ending) in _TEXTS.items()
@@ -112,13 +114,27 @@ def _with_checkpoint(one: Combination) -> Flags:
     return one.certify | replaced | {"weights": checkpoint, "weights_key": None}
 
 
-def _try_loading(combinations: list[Combination], required: float) -> None:
+def _by_file(wanted: list[Requirement], combinations: list[Combination]) -> list[str]:
+    """The requirements for the report, which knows a combination by its run file alone."""
+    rows = dict.fromkeys(one.row for one in combinations)
+    known = {one.name: str(one.certify["out"]) for one in combinations} | {row: row for row in rows}
+    for name in (each.run for each in wanted if each.run and each.run not in known):
+        raise ValueError(f"a requirement names {name!r}, but the study has {list(known)}")
+    return [
+        f"{known[each.run] + '=' if each.run else ''}{each.share!r}@{each.radius!r}"
+        for each in wanted
+    ]
+
+
+def _try_loading(combinations: list[Combination], wanted: list[Requirement]) -> None:
     """Load what each command needs, so that a missing file stops the study before any work.
 
-    Also say which combinations cannot reach the `required` radius.
+    Also say which combinations cannot reach the radius that is required of them.
     """
     seen = set[Path]()
     for one in combinations:
+        own = (each.radius for each in wanted if each.run in ("", one.name, one.row))
+        required = max(own, default=0.0)
         for verb, flags in ("train", one.train), ("certify", one.certify):
             if flags and flags["out"] not in seen:
                 seen.add(flags["out"])

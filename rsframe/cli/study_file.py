@@ -125,7 +125,9 @@ def _options(command: str) -> dict[str, click.Option]:
     options = (one for one in _COMMANDS[command].params if isinstance(one, click.Option))
     found = {one.opts[0].removeprefix("--").replace("-", "_"): one for one in options}
     if command == "report":  # Its other flags name runs, or draw other pictures.
-        return {key: found[key] for key in found.keys() & inspect.signature(rs.report).parameters}
+        # A study's `data` is for its runs. It must not put the user's pictures into the page.
+        taken = inspect.signature(rs.report).parameters.keys() - {"data"}
+        return {key: found[key] for key in found.keys() & taken}
     return found
 
 

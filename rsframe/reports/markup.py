@@ -20,11 +20,12 @@ NORM = re.compile(r"ℓ(∞|\d+(?:\.\d+)?)")
 
 @attrs.frozen
 class Styled:
-    """A piece of text that is bold, or has its own LaTeX, in the formats that can show it."""
+    """A piece of text that is bold, or has its own LaTeX or its own words for the page."""
 
     text: str
     latex: str | None = None
     bold: bool = False
+    page: str | None = None
 
 
 Cell: TypeAlias = str | tuple[str | Styled, ...]
@@ -40,8 +41,8 @@ class Table(NamedTuple):
 
 
 def advice(text: str) -> Styled:
-    """Words on commands and flags, which have no place in a paper."""
-    return Styled(text, latex="")
+    """Words on commands and flags, which have no place in a paper or on the page."""
+    return Styled(text, latex="", page="")
 
 
 _ESCAPES = {
@@ -92,10 +93,18 @@ def plain(cell: Cell) -> str:
 
 
 def pieces(cell: Cell) -> list[Styled]:
-    """The pieces of a cell, without any advice on commands."""
+    """The pieces of a cell, in the words of the page."""
     parts = (cell,) if isinstance(cell, str) else cell
     styled = (Styled(part) if isinstance(part, str) else part for part in parts)
-    return [part for part in styled if part.latex != ""]
+    worded = (one if one.page is None else attrs.evolve(one, text=one.page) for one in styled)
+    return [part for part in worded if part.text]
+
+
+def for_page(table: Table) -> Table:
+    """Without the notes, and the columns under those heads, that have no words for the page."""
+    kept = [k for k, head in enumerate(table.grid[0]) if k < table.left or pieces(head)]
+    grid = [row and [row[k] for k in kept] for row in table.grid]
+    return Table(grid, [note for note in table.notes if pieces(note)], table.left)
 
 
 def _tabulated(table: Table, text: Callable[[Cell], str], style: str) -> str:

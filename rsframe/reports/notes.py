@@ -3,19 +3,27 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
+import attrs
+
 from rsframe.reports.breakdowns import n0_only
 from rsframe.reports.groups import is_log
 from rsframe.reports.markup import Cell, Styled, advice
 from rsframe.reports.summary import Summary
-from rsframe.reports.units import allowed, faults, sizes
+from rsframe.reports.units import all_at_once, allowed, at_size, faults, size_name, sizes
 from rsframe.runfile.results import Run
 from rsframe.smoothing.change import rounded_down
 
 
 def radius_head(run: Run, radius: float) -> tuple[str | Styled, ...]:
-    head = Styled(f"r = {radius:.12g}", latex=f"$r = {radius:.12g}$")
+    own = size_name(run, radius) if all_at_once(run) else None
+    head = Styled(f"r = {radius:.12g}", latex=f"$r = {radius:.12g}$", page=own)
     changes = ", ".join(sizes(run, radius)) if radius else ""
-    return (head, f" ({changes})") if changes else (head,)
+    return (head, Styled(f" ({changes})", page="")) if changes else (head,)
+
+
+def unless_own_terms(run: Run, text: str, instead: str = "") -> Styled:
+    """Text about radii, which the page replaces if the threat has terms of its own, such as ±5°."""
+    return Styled(text, page=instead if all_at_once(run) else None)
 
 
 def after_name(one: Summary, text: Cell) -> Cell:
@@ -84,7 +92,8 @@ def caveats(summaries: Sequence[Summary]) -> list[Cell]:
 def _caveats(one: Summary) -> Iterator[Cell]:
     inputs = one.points * len(one.members)
     if len(one.seeds) > 1:
-        yield _about_envelope(one)
+        text = f" is the envelope of {len(one.seeds)} noises."
+        yield (unless_own_terms(one.group.first, _about_envelope(one), text),)
     elif len(one.members) > 1:
         yield f" is the mean of {len(one.members)} runs."
     yield from (f" claims less than it seems to. {fault}" for fault in faults(one.group.runs))
@@ -122,7 +131,10 @@ def _caveats(one: Summary) -> Iterator[Cell]:
     if one.stop_at is not None:
         radii = ", ".join(f"{radius:.12g}" for radius in one.stop_at)
         where = f"only at r = {radii}" if radii else "at no radius"
-        yield f" stopped sampling early, and has figures {where}."
+        run = one.group.first
+        own = "only " + " and ".join(at_size(run, radius) for radius in one.stop_at)
+        words = unless_own_terms(run, where, own if radii else "at no size")
+        yield " stopped sampling early, and has figures ", words, "."
     if one.tolerance:
         yield (
             f" stopped sampling once the full budget was unlikely to add more than "
@@ -183,7 +195,10 @@ def about_accuracies(summaries: Sequence[Summary]) -> str:
 def about_average(one: Summary) -> Iterator[Cell]:
     if one.per_unit and one.average_radius and not one.group.first.only_radius:
         changes = allowed(one.group.first, one.average_radius)
-        yield after_name(one, f": the average radius allows {changes}.")
+        note = after_name(one, f": the average radius allows {changes}.")
+        parts = (Styled(part) if isinstance(part, str) else part for part in note)
+        own_terms = all_at_once(one.group.first)  # Then the page gives no average radius.
+        yield tuple(attrs.evolve(part, page="") for part in parts) if own_terms else note
 
 
 def about_p_a(one: Summary) -> Iterator[Cell]:

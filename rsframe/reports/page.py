@@ -5,18 +5,24 @@ import datetime
 import hashlib
 import io
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from typing import Any
 
 import numpy as np
 
+from rsframe.audit.verification import Verdict
+from rsframe.data.in_memory import DataLike, as_data
+from rsframe.files import PathLike
+from rsframe.loading.data import load_data
 from rsframe.reports import notes, tables, units
 from rsframe.reports.deploy_command import deploy_command
-from rsframe.reports.groups import is_log
-from rsframe.reports.markup import Table, pieces, printable
-from rsframe.reports.plotting import figure_of
-from rsframe.reports.requirements import Audits, Requirement
+from rsframe.reports.groups import is_log, sigma_of
+from rsframe.reports.markup import Table, for_page, pieces, printable
+from rsframe.reports.pictures import BYTES_PER_PAGE, Album, threat_of
+from rsframe.reports.plotting import figure_of, wrapped
+from rsframe.reports.requirements import Audits, Requirement, required_of
 from rsframe.reports.scores import all_or_nothing
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Row, Run
@@ -24,7 +30,8 @@ from rsframe.sampling.rule import rule_for
 from rsframe.smoothing.change import changes_written, rounded_down
 from rsframe.specs.description import rebuild, written
 
-_MOST_LISTED = 100
+_MOST_LISTED, _MOST_PICTURED = 100, 24  # Of the inputs that failed.
+_MOST_TICKS = 5
 _ANY_NOISE = "with random noise or with parts hidden"
 _ANY_RULE = (
     "Where the deployed answer is estimated from samples, it has an error and a small risk of its "
@@ -38,6 +45,7 @@ def as_page(
     wanted: Sequence[Requirement],
     audits: Audits,
     failures: Mapping[str, str],
+    data: PathLike | DataLike | None,
 ) -> str:
     """A page with no script, which needs no other file. Whatever users wrote stays text."""
     import jinja2
@@ -51,7 +59,9 @@ def as_page(
         lstrip_blocks=True,
     )
     pages.filters["pieces"] = pieces
-    radius = max((each.radius for each in wanted), default=0.0)
+    every = [(run, one) for one in summaries for run in one.group.runs]
+    data = data if data is None or isinstance(data, str | os.PathLike) else as_data(data)
+    room = BYTES_PER_PAGE / len(every)
     return pages.get_template("page.html").render(
         summaries=summaries,
         failures=failures,
@@ -60,16 +70,16 @@ def as_page(
             _noise_and_rule(run)[0] for one in summaries for run in one.group.runs
         ),
         sections=[_section(own, table(own)) for own in sharing("table", summaries)],
-        runs=[_details(run, one, radius, audits) for one in summaries for run in one.group.runs],
-        radius=f"{radius:.12g}" if radius else None,
+        runs=[_details(run, one, wanted, audits, data, room) for run, one in every],
+        own_terms=all(units.all_at_once(run) for run, _ in every),
+        gated=bool(wanted),
         today=datetime.datetime.now(datetime.UTC).date(),
         version=metadata.version("rsframe"),
     )
 
 
 def _section(summaries: Sequence[Summary], table: Table) -> dict[str, Any]:
-    runs, picture = [run for one in summaries for run in one.group.runs], io.BytesIO()
-    figure_of(summaries).savefig(picture, format="svg", metadata={"Date": None})
+    runs = [run for one in summaries for run in one.group.runs]
     first, risks = summaries[0], [one.alpha for one in summaries]
     return {
         "run": runs[0],
@@ -82,7 +92,7 @@ def _section(summaries: Sequence[Summary], table: Table) -> dict[str, Any]:
         "scope": units.scope(runs[0]),
         "figures": [(one.run, sentence) for one in summaries for sentence in notes.figures(one)],
         "examples": [
-            (f"{radius:.12g}", example)
+            (units.size_name(runs[0], radius), example)
             for radius in first.radii
             if radius and (example := _example(runs[0], radius))
         ],
@@ -91,8 +101,20 @@ def _section(summaries: Sequence[Summary], table: Table) -> dict[str, Any]:
         "wording": first.wording,
         "alpha": None if None in risks else max(risk or 0 for risk in risks),
         "table": table,
-        "plot": base64.b64encode(picture.getvalue()).decode(),
+        "has_sigma": any(sigma_of(run) is not None for run in runs),
+        "plot": None if units.only_size(runs) else _plot(summaries),
     }
+
+
+def _plot(summaries: Sequence[Summary]) -> str:
+    figure, run, file = figure_of(summaries), summaries[0].group.first, io.BytesIO()
+    if units.all_at_once(run):
+        axes, radii = figure.axes[0], summaries[0].radii
+        ticks = radii[:: math.ceil(len(radii) / _MOST_TICKS)]
+        axes.set_xticks(ticks, [wrapped(units.size_name(run, one), 14) for one in ticks])
+        axes.set_xlabel(wrapped(run.threat, 60))
+    figure.savefig(file, format="svg", metadata={"Date": None})
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def _noise_and_rule(run: Run) -> tuple[str, str]:
@@ -136,24 +158,81 @@ def _example(run: Run, radius: float) -> str:
     return every if run.norm == math.inf else f"{every}; or {change('any one value', radius)}"
 
 
-def _details(run: Run, whole: Summary, radius: float, audits: Audits) -> dict[str, Any]:
-    (own,) = summarize(
-        [run], sorted({whole.radii[0], radius or whole.radii[len(whole.radii) // 2]})
-    )
+def _details(
+    run: Run,
+    whole: Summary,
+    wanted: Sequence[Requirement],
+    audits: Audits,
+    source: PathLike | DataLike | None,
+    room: float,
+) -> dict[str, Any]:
+    required = (each.radius for each in required_of(run, whole.group, wanted))
+    radius = max(required, default=units.only_size([run]) or 0.0)
+    typical = radius or whole.radii[len(whole.radii) // 2]
+    (own,) = summarize([run], sorted({whole.radii[0], typical}))
     classes = None
     if own.labelled and own.points and run.task.columns("classes"):
-        classes = Table([row[1:] for row in tables.class_table([own], True).grid], ())
-    missed = _missed(run, radius)
+        grid = for_page(tables.class_table([own], True)).grid
+        classes = Table([row[1:] for row in grid], ())
+    audit, album = audits.of(run), None
+    if source is not None and not is_log(run):
+        data = load_data(source, like=run.header)
+        audit, album = audits.with_data(run, data), Album(run, data, room)
     return {
         "name": run.name if whole.run == run.name else f"{whole.run}: {run.name}",
         "facts": _facts(run),
         "command": deploy_command(run) if run.path and not is_log(run) else None,
         "names_model": "model" in run.header.get("sources", {}),
         "classes": classes,
-        "missed": Table([["input", "truth", "outcome"], *missed[:_MOST_LISTED]], (), 3),
-        "misses": len(missed),
+        "example": album and _pictured_example(run, typical, album),
+        "failed": _failed(run, radius, album),
         "points": own.points,
-        "audit": audits.of(run),
+        "audit": audit,
+        "notes": [] if isinstance(audit, str) else _notes(audit, run, album is not None),
+        "with_data": album is not None,
+    }
+
+
+def _notes(verdict: Verdict, run: Run, with_data: bool) -> list[str]:
+    """Why an input failed may quote its file or its values, so that is told only with the data."""
+    private = () if with_data else run.failures.values()
+    return [note for note in verdict.notes if not any(why in note for why in private)]
+
+
+def _pictured_example(run: Run, radius: float, album: Album) -> dict[str, Any] | None:
+    """The first input that counts in full at the radius; or the first of all, if none does."""
+    rows = [row for row in run.rows if row.index not in run.failures]
+    if run.invalid or not rows:
+        return None
+    missed = {row.index for row, _ in _missed(run, radius)}
+    row = next((row for row in rows if row.index not in missed), rows[0])
+    return {
+        "name": album.name(row),
+        "certified": row.index not in missed,
+        "at": units.at_size(run, radius),
+        "allowed": album.allowed(row, radius),
+        "seen": album.seen(row),
+    }
+
+
+def _failed(run: Run, radius: float, album: Album | None) -> dict[str, Any]:
+    """The inputs that failed: the first ones with their pictures, and further ones in a table."""
+    missed, pictured, listed = _missed(run, radius), [], []
+    for place, (row, share) in enumerate(missed[:_MOST_LISTED]):
+        truth, answer = run.task.row_in_words(run, row, 4)
+        name = album.name(row) if album else str(row.index)
+        cause = f": {run.failures[row.index]}" if album and row.index in run.failures else ""
+        words = [name, truth, _outcome(run, row, answer, share) + cause]
+        if album and place < _MOST_PICTURED and (pictures := album.failed(row)):
+            pictured.append((pictures, *words))
+        else:
+            listed.append(words)
+    return {
+        "at": units.at_size(run, radius) if radius else "",
+        "count": len(missed),
+        "shown": len(pictured) + len(listed),
+        "pictured": pictured,
+        "table": listed and Table([["input", "truth", "outcome"], *listed], (), 3),
     }
 
 
@@ -175,7 +254,8 @@ def _facts(run: Run) -> dict[str, str]:
         "Inputs": f"{len(run.rows):,}" + (f" of {run.data_size:,}" if run.data_size else ""),
         "Digest of the inputs": not is_log(run) and inputs,
         "Noise": header.get("noise") and written(header["noise"]),
-        "Certifier": certifier and f"{certifier.get('name')}: {listed(options)}".rstrip(": "),
+        "Certifier": certifier
+        and f"{certifier.get('name')}: {listed(options)}".removesuffix(": ").rstrip(": "),
         "Seed": "seed" in header and str(header["seed"]),
         "Started": header.get("started"),
         "Versions": listed(header.get("versions", {})),
@@ -209,30 +289,32 @@ def _without_names(threat: dict[str, Any]) -> dict[str, Any]:
     return threat | {"parameters": {key: fields[key] for key in fields if key != "names"}}
 
 
-def _missed(run: Run, radius: float) -> list[list[str]]:
-    """A row for each input that does not count in full, with the lowest shares first."""
+def _missed(run: Run, radius: float) -> list[tuple[Row, float | None]]:
+    """Each input that does not count in full, with the lowest shares first.
+
+    Beside it is the share of it that counts; `None` if inputs count whole or not at all.
+    """
     hits, totals = run.task.scores(run, radius)
     missed = [] if run.invalid else np.flatnonzero(hits < totals).tolist()
-    whole, found = all_or_nothing(hits, totals), []
-    for k in sorted(missed, key=lambda k: hits[k] / totals[k]):
-        row = run.rows[k]
-        truth, answer = run.task.row_in_words(run, row, 4)
-        if row.index in run.failures:
-            outcome = f"could not be processed: {run.failures[row.index]}"
-        elif whole:
-            outcome = _outcome(run, row, answer)
-        else:
-            outcome = f"only {hits[k] / totals[k]:.1%} of its {run.task.counted} count"
-        found.append([str(row.index), truth, outcome])
-    return found
+    whole, shares = all_or_nothing(hits, totals), {k: hits[k] / totals[k] for k in missed}
+    return [
+        (run.rows[k], None if whole else shares[k]) for k in sorted(missed, key=shares.__getitem__)
+    ]
 
 
-def _outcome(run: Run, row: Row, answer: str) -> str:
+def _outcome(run: Run, row: Row, answer: str, share: float | None) -> str:
+    if row.index in run.failures:
+        return "could not be processed"
+    if share is not None:
+        return f"only {share:.1%} of its {run.task.counted} count"
     if row.prediction is None:
         outcome = "no answer, or a wrong one" if run.only_correct else "no answer"
     elif row.correct or not run.labelled:
-        outcome = f"certified only up to radius {rounded_down(row.radius, 3)}"
+        reach = units.size_name(run, float(rounded_down(row.radius, 3)))
+        outcome = f"certified only up to {reach}" if row.radius else "not certified"
+        outcome = f"answered {answer}, but {outcome}" if answer else outcome
     else:
         outcome = run.task.error_in_words(answer)
-    seen = ", ".join(f"{one:.4g}" for one in run.changed_at.get(row.index, ()))
-    return f"{outcome}; seen to change at the parameters {seen}" if seen else outcome
+    if (shift := run.changed_at.get(row.index)) and (threat := threat_of(run)):
+        outcome += f"; the answer was seen to change at {threat.in_words(shift)}"
+    return outcome

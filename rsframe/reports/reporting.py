@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import attrs
 
+from rsframe.data.in_memory import DataLike
 from rsframe.errors import RequirementNotMet
 from rsframe.files import PathLike
 from rsframe.numerics import validation
@@ -15,9 +16,9 @@ from rsframe.reports.logs import as_log
 from rsframe.reports.markup import Table
 from rsframe.reports.page import as_page
 from rsframe.reports.plotting import save_plot
-from rsframe.reports.requirements import Audits, Requirement, judged
+from rsframe.reports.requirements import Audits, Requirement, judged, unmatched
 from rsframe.reports.sources import Sources, load_groups, without_shared_folder
-from rsframe.reports.summary import Summary, round_radii, sharing, summarize
+from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import checked_radii
 
 FORMATS = (*markup.FORMATS, "html", "cohen")
@@ -48,6 +49,7 @@ def report(
     require: Iterable[str] | str = (),
     classes: Iterable[type] = (),
     failures: Mapping[str, str] | None = None,
+    data: PathLike | DataLike | None = None,
 ) -> str:
     """Certified accuracy and the other figures of runs, or of their files, as text.
 
@@ -66,20 +68,25 @@ def report(
         brief: leave out of a table the columns that a paper rarely prints.
         require: such as `"0.9@1"`, for a certified accuracy of at least 90% at radius 1. Unless
             every run surely has it, `RequirementNotMet` is raised, whose `report` is the text.
+            `"run.jsonl=0.9@1"` asks it of one run or group alone, by its file or its name.
         classes: the runs' Python classes that no plugin registers. They are needed to score masks,
             and to verify each run's file for a page or a requirement.
         failures: `{name: why}` for runs that belong in the report but could not be made, as in a
             study. Tables and the page name them, and no requirement is met while there are any.
+        data: for html, the runs' data, as `load_data` takes it. It is read as each run read it and
+            checked against the run, and the page then holds pictures and file names from it.
     """
     radii = None if radii is None else checked_radii(radii)  # An iterator is read only once.
     wanted, failures = checked_options(format, show, radii, plot, require), failures or {}
+    if data is not None and format != "html":
+        raise ValueError("--data puts pictures into the page, so it needs --format html")
     classes = tuple(classes)
     groups, audits = [group.knowing(classes) for group in load_groups(runs)], Audits(classes)
     groups = without_shared_folder(groups) if format == "html" else groups
-    if wanted and radii is None:
-        usual = round_radii([run for group in groups for run in group.runs])
-        radii = sorted({*usual, *(each.radius for each in wanted)})
-    summaries = judged(_summaries(groups, show, radii), wanted, audits)
+    if (absent := unmatched(wanted, groups)) and not failures:
+        names = ", ".join(group.name for group in groups)
+        raise ValueError(f"a requirement names {absent[0]!r}, but the runs are {names}")
+    summaries = judged(_summaries(groups, show, radii, wanted), wanted, audits)
     summaries = [*map(_without_a_pass, summaries)] if failures else summaries
 
     def table(own: Sequence[Summary]) -> Table:
@@ -89,12 +96,14 @@ def report(
 
     def figures(own: Sequence[Summary]) -> Table:
         if show in ("sigmas", "classes"):
-            return (tables.sigma_table if show == "sigmas" else tables.class_table)(own, intervals)
+            found = (tables.sigma_table if show == "sigmas" else tables.class_table)(own, intervals)
+            return markup.for_page(found) if format == "html" else found
         found = (
             tables.p_a_table(own, intervals)
             if show == "p_a"
             else tables.radius_table(own, intervals, brief)
         )
+        found = markup.for_page(found) if format == "html" else found
         # With a column per run, a table fits a terminal or a page.
         turned = found._replace(grid=list(zip(*found.grid, strict=True)))
         return turned if format in ("table", "html") else found
@@ -104,7 +113,7 @@ def report(
         validation.require(len(every) == 1, "the format cohen", "get one run", len(every))
         text = as_log(every[0])
     elif format == "html":
-        text = as_page(summaries, table, wanted, audits, failures)
+        text = as_page(summaries, table, wanted, audits, failures, data)
     elif format == "json":
         text = markup.as_json([record for _, record in _records(summaries, show)])
     elif format == "csv":
@@ -113,7 +122,8 @@ def report(
         text = markup.rendered(map(table, sharing("table", summaries)), format)
     if plot is not None:
         save_plot(summaries, plot, of_p_a=show == "p_a")
-    if unmet := [f"{one.run} {one.verdict}" for one in summaries if one.meets_requirement is False]:
+    unmet = [f"{one.run} {one.verdict}" for one in summaries if one.meets_requirement is False]
+    if unmet := unmet + [f"{name} is missing, and so meets no requirement." for name in absent]:
         raise RequirementNotMet(markup.printable(" ".join(unmet)), text)
     return text
 
@@ -148,9 +158,14 @@ def checked_options(
     return wanted
 
 
-def _summaries(groups: Sequence[Group], show: str, radii: Iterable[float] | None) -> list[Summary]:
+def _summaries(
+    groups: Sequence[Group], show: str, radii: Iterable[float] | None, wanted: Sequence[Requirement]
+) -> list[Summary]:
+    def required(group: Group) -> list[float]:
+        return [each.radius for each in wanted if each.runs_in(group)]
+
     if show != "classes":
-        return by_probability(groups) if show == "p_a" else summarize(groups, radii)
+        return by_probability(groups) if show == "p_a" else summarize(groups, radii, required)
     # Split each envelope into its noises, or it would pick another sigma for each class.
     found = summarize([part for group in groups for part in group.split()], radii)
     for one in found:

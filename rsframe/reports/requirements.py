@@ -1,6 +1,7 @@
 """Whether runs surely have a required certified accuracy, as a gate for a release."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,32 +10,55 @@ from typing import NamedTuple, Self
 import attrs
 
 from rsframe.audit.verification import Verdict, verify
+from rsframe.data.dataset import Data
 from rsframe.reports import units
-from rsframe.reports.groups import is_log
+from rsframe.reports.groups import Group, is_log
 from rsframe.reports.scores import TAIL, interval
+from rsframe.reports.sources import LATEX_MARK
 from rsframe.reports.summary import Summary
 from rsframe.runfile.results import Run
 from rsframe.specs.description import MissingClass, rebuild
 
 
 class Requirement(NamedTuple):
+    """A share to be certified at a radius. `run` is a name or a file; empty for every run."""
+
     share: float
     radius: float
+    run: str = ""
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        run, named, figures = str(text).rpartition("=")  # A name may itself hold = and @.
         with suppress(ValueError):
-            share, radius = map(str.strip, str(text).split("@"))
-            found = cls(float(share.replace("%", "e-2")), float(radius))
-            if 0 < found.share <= 1 and 0 <= found.radius < math.inf:
+            share, radius = map(str.strip, figures.split("@"))
+            found = cls(float(share.replace("%", "e-2")), float(radius), run.strip())
+            if 0 < found.share <= 1 and 0 <= found.radius < math.inf and (found.run or not named):
                 return found
         raise ValueError(
-            "a requirement must be SHARE@RADIUS with a share of at most 1, such as 0.9@1 or "
-            f"90%@1, not {text!r}"
+            "a requirement must be SHARE@RADIUS or RUN=SHARE@RADIUS with a share of at most 1, "
+            f"such as 0.9@1, 90%@1 or run.jsonl=0.9@1, not {text!r}"
         )
 
-    def __str__(self) -> str:
-        return f"{100 * self.share:.10g}% at radius {self.radius:.12g}"
+    def runs_in(self, group: Group) -> list[Run]:
+        """The runs of the group that have to meet it."""
+        if self.run.removeprefix(LATEX_MARK * group.latex) in ("", group.name):
+            return group.runs
+        file = os.path.realpath(os.path.expanduser(self.run))
+        return [
+            run
+            for run in group.runs
+            if self.run == run.name or (run.path and file == os.path.realpath(run.path))
+        ]
+
+
+def required_of(run: Run, group: Group, wanted: Iterable[Requirement]) -> list[Requirement]:
+    return [each for each in wanted if any(run is one for one in each.runs_in(group))]
+
+
+def unmatched(wanted: Iterable[Requirement], groups: Sequence[Group]) -> list[str]:
+    """The names in requirements that no run has. A slip of the pen must not open the gate."""
+    return [each.run for each in wanted if not any(map(each.runs_in, groups))]
 
 
 class Audits:
@@ -47,7 +71,7 @@ class Audits:
     def of(self, run: Run) -> Verdict | str:
         """The verdict, or why there is none."""
         if is_log(run) or run.path is None:
-            return "it has no run file with the counts of votes"
+            return "it has no run file with the model's answers"
         if run.path not in self._found:
             try:
                 # Without its certifier, verify cannot hold the header's claim against it.
@@ -57,39 +81,56 @@ class Audits:
                 self._found[run.path] = str(error)
         return self._found[run.path]
 
+    def with_data(self, run: Run, data: Data) -> Verdict | str:
+        """The verdict with the inputs and labels checked too. Other data is refused."""
+        if isinstance(alone := self.of(run), str):
+            return alone
+        found, known = verify(run, classes=self._classes, data=data), dict(alone.faults)
+        for index, why in (fault for fault in found.faults if fault[0] not in known):
+            raise ValueError(f"--data does not fit {run.name}, at input {index}: {why}")
+        return found
+
 
 def judged(
     summaries: list[Summary], wanted: Sequence[Requirement], audits: Audits
 ) -> list[Summary]:
     """The summaries with their verdicts. A group passes only if each of its runs does."""
-    if not wanted:
-        return summaries
-    for other in summaries:
-        units.require_same(
-            summaries[0].group.first, other.group.first, "cannot meet one requirement"
-        )
+    for each in wanted:
+        runs = [run for one in summaries for run in each.runs_in(one.group)]
+        for other in runs:
+            refusal = "cannot meet one requirement (write RUN=SHARE@RADIUS for each run)"
+            units.require_same(runs[0], other, refusal)
     return [_judged(one, wanted, audits) for one in summaries]
 
 
 def _judged(one: Summary, wanted: Sequence[Requirement], audits: Audits) -> Summary:
-    runs = one.group.runs
-    for run in runs:
-        for cause in _obstacles(run, wanted, audits):
-            which = "it" if len(runs) == 1 else run.name
+    group = one.group
+    asked = {each: runs for each in wanted if (runs := each.runs_in(group))}
+    if not asked:
+        return one
+    for run in group.runs:
+        own = required_of(run, group, wanted)
+        for cause in _obstacles(run, own, audits) if own else ():
+            which = "it" if len(group.runs) == 1 else run.name
             verdict = f"does not meet the requirement, since {which} {cause}."
             return attrs.evolve(one, meets_requirement=False, verdict=verdict)
-    limits = {each: min(surely_certified(run, each.radius) for run in runs) for each in wanted}
-    meets = all(limit >= each.share for each, limit in limits.items())
-    found = "; ".join(
-        f"{each} is required, and {math.floor(1000 * limit) / 10:.1f}% is shown"
-        for each, limit in limits.items()
-    )
-    worst = ", in its worst run" if len(runs) > 1 else ""
+    meets, found = True, []
+    for each, runs in asked.items():
+        limit = min(surely_certified(run, each.radius) for run in runs)
+        meets = meets and limit >= each.share
+        part = len(runs) < len(group.runs)
+        whose = f" of {', '.join(run.name for run in runs)}" if part else ""
+        found.append(
+            f"{100 * each.share:.10g}% is required{whose}, and "
+            f"{math.floor(1000 * limit) / 10:.1f}% is established"
+            f"{' in its worst run' * (len(runs) > 1)}, {units.at_size(group.first, each.radius)}"
+        )
+    less = " less the risk alpha" if one.alpha else ""
     verdict = (
-        f"{'meets' if meets else 'does not meet'} the requirement: {found}. What is shown is the "
-        f"lower end of the 95% interval less the risk alpha{worst}."
+        f"{'meets' if meets else 'does not meet'} the requirement: {'; '.join(found)}. What is "
+        f"established is the lower end of the 95% interval{less}."
     )
-    if extensions := max(run.extensions for run in runs):
+    if extensions := max(run.extensions for runs in asked.values() for run in runs):
         verdict += (
             f" The run was extended {'once' if extensions == 1 else f'{extensions} times'}, and "
             "each extension is another chance to pass by luck, so that end is taken lower."

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
@@ -113,8 +113,15 @@ class Summary:
         return self.figures[key] if key in self.figures else getattr(self, key)
 
 
-def summarize(runs: Sequence[Run | Group], radii: Iterable[float] | None = None) -> list[Summary]:
-    """A summary of each run or group. The default radii are any `stop_at`, or round numbers."""
+def summarize(
+    runs: Sequence[Run | Group],
+    radii: Iterable[float] | None = None,
+    also: Callable[[Group], Iterable[float]] = lambda _: (),
+) -> list[Summary]:
+    """A summary of each run or group. The default radii are any `stop_at`, or round numbers.
+
+    `also` gives the radii that join the default ones in the table that holds a group.
+    """
     groups = as_groups(runs)
     labelled = require_one_measure([run for group in groups for run in group.runs])
     at = None if radii is None else checked_radii(radii)
@@ -123,7 +130,8 @@ def summarize(runs: Sequence[Run | Group], radii: Iterable[float] | None = None)
     for table, places in enumerate(partition(firsts, lambda a, b: not units.difference(a, b))):
         own = [groups[k] for k in places]
         every = [run for group in own for run in group.runs]
-        first, shown = next((run for run in every if run.rows), every[0]), at or round_radii(every)
+        first = next((run for run in every if run.rows), every[0])
+        shown = at or tuple(sorted(set(round_radii(every)).union(*map(also, own))))
         summaries = [
             attrs.evolve(
                 summary_of(group, shown, labelled),

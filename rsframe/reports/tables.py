@@ -1,6 +1,8 @@
 """The tables of a report. Each holds runs in the same units, with a row for each."""
 
+import math
 from collections.abc import Callable, Sequence
+from decimal import ROUND_FLOOR, Decimal
 from functools import partial
 from typing import TypeAlias
 
@@ -50,7 +52,7 @@ def radius_table(summaries: Sequence[Summary], intervals: bool, brief: bool) -> 
     lead = notes.legend(summaries, what, intervals) + " Queries are per input." * (not brief)
     lead += "" if brief else notes.about_accuracies(summaries)
     averages = [note for one in summaries for note in notes.about_average(one)]
-    below = [lead, _about_units(summaries), *averages, *notes.caveats(summaries)]
+    below = [_lead(first, lead), _about_units(summaries), *averages, *notes.caveats(summaries)]
     return Table(list(zip(*columns, strict=True)), below)
 
 
@@ -75,11 +77,13 @@ def sigma_table(wholes: Sequence[Summary], intervals: bool) -> Table:
     sizes = " or ".join(dict.fromkeys(f"{one.points:,}" for one in wholes))
     lead = notes.legend(shown, f"{notes.measured(first)}, over {sizes} inputs", intervals)
     caveats = notes.caveats([attrs.evolve(one, repeats=repeats) for one in wholes])
-    return Table(grid, [lead, _about_units(wholes), *caveats], left=2)
+    return Table(grid, [_lead(first, lead), _about_units(wholes), *caveats], left=2)
 
 
 def class_table(wholes: Sequence[Summary], intervals: bool) -> Table:
-    more, parts = _further(wholes, "classes"), [one.task.by_class(one) for one in wholes]
+    parts = [one.task.by_class(one) for one in wholes]
+    averages = (one.average_radius or 0 for own in parts for one in own.values())
+    more = _further(wholes, "classes", max(filter(math.isfinite, averages), default=0))
     intervals = intervals and any(any(one.interval) for own in parts for one in own.values())
     grid: list[list[Cell]] = [
         ["", "class", "inputs", *_radius_heads(wholes[0]), *(head for head, _ in more)]
@@ -110,13 +114,19 @@ def p_a_table(summaries: Sequence[Summary], intervals: bool) -> Table:
     return Table(grid, [lead, terms, *doubts, *notes.caveats(summaries)])
 
 
-def _further(summaries: Sequence[Summary], view: str) -> list[_Column]:
-    """The columns that the task names for this view, without those that would be empty."""
-    first, found = summaries[0], list[_Column]()
+def _further(summaries: Sequence[Summary], view: str, largest: float = 0) -> list[_Column]:
+    """The columns that the task names for this view, without those that would be empty.
+
+    With the `largest` average radius, every average gets as many decimals as that one needs.
+    """
+    first, found, average = summaries[0], list[_Column](), partial(_average, largest)
     for key, head in first.task.columns(view).items():
         values = np.array([one.figure(key) for one in summaries], float)
         always = view == "classes" or (key in _ALWAYS_SHOWN and view != "brief")
         if np.isnan(values).all() and not always:
+            continue
+        if key == "average_radius":
+            found.append(((notes.unless_own_terms(first.group.first, head),), average))
             continue
         if key not in first.along_radii:
             found.append((head, partial(_cell, key)))
@@ -132,11 +142,17 @@ def _cell(key: str, one: Summary) -> Cell:
     if value is None:
         missing = key == "clean_accuracy" and len(one.seeds) == 1 and not one.invalid
         return "not recorded" if missing else "n/a"
-    if key == "average_radius":
-        spread = one.average_radius_deviation
-        average = Styled(rounded_down(value, 3), bold=one.best_average)
-        return (average, "" if spread is None else f" ± {spread:.3f}")
     return f"{value:.4g}" if key in one.figures else percent(value)
+
+
+def _average(largest: float, one: Summary) -> Cell:
+    if (value := one.average_radius) is None:
+        return "n/a"
+    text, spread = rounded_down(value, 3), one.average_radius_deviation
+    if largest and math.isfinite(value):
+        last_digit = Decimal(10) ** min(0, math.floor(math.log10(largest)) - 2)
+        text = f"{Decimal(text).quantize(last_digit, ROUND_FLOOR):f}"
+    return (Styled(text, bold=one.best_average), "" if spread is None else f" ± {spread:.3f}")
 
 
 def _cell_at(key: str, k: int, one: Summary) -> Cell:
@@ -149,8 +165,14 @@ def _noise_head(summaries: Sequence[Summary]) -> Cell:
     return "noise" if all(not is_log(run) and sigma_of(run) is None for run in runs) else _SIGMA
 
 
-def _about_units(summaries: Sequence[Summary]) -> str:
-    return units.about([run for one in summaries for run in one.group.runs])
+def _lead(one: Summary, text: str) -> Cell:
+    """The first note. A page in the threat's own terms explains the figures above the table."""
+    return (notes.unless_own_terms(one.group.first, text),)
+
+
+def _about_units(summaries: Sequence[Summary]) -> Cell:
+    """The page says all this under "What may change"."""
+    return (Styled(units.about([run for one in summaries for run in one.group.runs]), page=""),)
 
 
 def _radius_heads(one: Summary) -> list[Cell]:

@@ -85,6 +85,29 @@ def sizes(run: Run, radius: float) -> list[str]:
     return list(filter(None, found))
 
 
+def size_name(run: Run, radius: float) -> str:
+    """A radius in the threat's own terms where it has such, as in "±5°"; or else "radius 0.5"."""
+    if not all_at_once(run):
+        return f"radius {radius:.12g}"
+    if not radius:
+        return "no change"
+    if len(run.per_unit) > _MOST_SIZES:
+        return f"{100 * radius:.12g}% of the threat's sizes"
+    changes = ((Change.of(key), size) for key, size in _changes(run, radius).items())
+    return ", ".join(one.in_brief(size) or f"{one.name} {size:.12g}" for one, size in changes)
+
+
+def at_size(run: Run, radius: float) -> str:
+    """Such as "at ±5°", "with no change" or "at radius 0.5"."""
+    return f"{'with' if all_at_once(run) and not radius else 'at'} {size_name(run, radius)}"
+
+
+def only_size(runs: Sequence[Run]) -> float | None:
+    """The radius, if the runs were all asked about that one alone."""
+    asked = {size for run in runs for size in run.stop_at or [run.only_radius]} - {0}
+    return asked.pop() if len(asked) == 1 else None
+
+
 def _changes(run: Run, radius: float) -> dict[str, float]:
     # In floating point, 0.7 * 3 is 2.0999…, which would be rounded down to 2.09.
     return {name: float(f"{radius * size:.12g}") for name, size in run.per_unit.items()}

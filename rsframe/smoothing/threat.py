@@ -15,9 +15,12 @@ from numpy.typing import NDArray
 from rsframe.numerics.arrays import Array, Floats, constant
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require, require_type
+from rsframe.smoothing.extremes import by_largest_move, extreme_shifts
 from rsframe.smoothing.noise import Noise, RadialNoise, checked_value, defined_below
 
 Shape: TypeAlias = tuple[int, ...]
+
+_MOST_NAMED = 12  # The parameters that a caption lists.
 
 # `orthonormal` takes the span of the earlier rows out of each row. The remainder must be clearly
 # a rounding error or clearly a new direction:
@@ -103,6 +106,18 @@ class Threat(ABC):
     def in_words(self, parameters: Sequence[float]) -> str:
         """One shift as a reader would state it, such as "rotation +24.1°"."""
         return f"the parameters ({', '.join(f'{one:.4g}' for one in parameters)})"
+
+    def examples(self, x: Floats, radius: float, norm: float) -> Sequence[tuple[str, Floats]]:
+        """For the assessor's page: a few changes of `x` that the radius just allows.
+
+        Each is a caption and the changed input. By default they are extreme shifts, as `apply`
+        makes them and `in_words` names them.
+        """
+        shifts = extreme_shifts(self.dimension(x.shape), min(radius, self.limit), norm)
+        changed = [(shift, self.apply(x[None], shift[None])[0]) for shift in shifts]
+        if self.additive or shifts.shape[1] > _MOST_NAMED:
+            return [by_largest_move(x, one) for _, one in changed]
+        return [(self.in_words(shift.tolist()), one) for shift, one in changed]
 
     def scope(self) -> str:
         """Sentences on what a reader might take to be covered, and is not; or nothing."""

@@ -123,6 +123,17 @@ def test_advice_that_names_a_flag_can_be_followed_as_a_key():
     study(ONE.replace("max = 2", "data = 'bytes.npz'\ndivide_by = 255"))
 
 
+def test_a_requirement_on_one_combination():
+    held_out = np.load("paper/points.npz")
+    np.savez("paper/others.npz", x=held_out["x"] + np.arange(20)[:, None] / 50, y=held_out["y"])
+    text = STUDY.replace("max = 2", "data = 'others.npz'")
+    done = study(text + "require = 'gaussian:sigma=0.5=0.5@0.6'")  # Too far for sigma 0.25.
+    assert "PASS" in REPORT[0].read_text() and "out of reach" not in done.stderr
+    assert "image/png" not in REPORT[0].read_text() and "(--data)" in REPORT[0].read_text()
+    done = study(text + "require = 'gaussian:sigma=0.25=0.5@0.6'", 1)
+    assert "FAIL" in REPORT[0].read_text() and "out of reach" in done.stderr
+
+
 def test_what_does_not_shape_the_weights_does_not_train_again():
     study(ONE)
     checkpoints = made("checkpoints")
@@ -165,6 +176,7 @@ def test_a_denoiser_is_put_in_front_of_the_given_weights():
         ("epochs = 2", "", "--epochs"),
         ("[report]", "[reports]", "reports"),
         ("[report]", "[report]\nrequire = '50@0.1'", "50@0.1"),
+        ("[report]", "[report]\nrequire = 'nobody=0.5@0.1'", "nobody"),
         ("[report]", "[report]\nshow = 'classes'", "classes"),
         ("[0.1, 0.3]", "[-0.1]", "radii"),
         ("[vary]", "[vary]\nlr = [0.1]", "also set"),

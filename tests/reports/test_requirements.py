@@ -140,3 +140,26 @@ def test_the_pages_command_deploys_a_noise_of_ones_own(tmp_path, monkeypatch):
     (command,) = re.findall("<pre>rsframe (.*)</pre>", rs.report("r.jsonl", format="html"))
     done = CliRunner().invoke(main, f"{command}.npy")
     assert done.exit_code == 0 and done.stdout.splitlines()[1].startswith("0,1,"), done.output
+
+
+def test_a_requirement_on_one_run_leaves_the_others_alone(run):
+    other = attrs.evolve(run, norm=1, name="a=b@c", path=None)
+
+    def verdicts(*wanted, runs=(run, other)):
+        try:
+            text = rs.report(runs, format="json", require=wanted)
+        except rs.RequirementNotMet as error:
+            text = error.report
+        return [(one["meets_requirement"], 0.123 in one["radii"]) for one in json.loads(text)]
+
+    assert verdicts(f"{run.path}=0.5@0.123", "a=b@c=0.99@0") == [(True, True), (False, False)]
+    assert verdicts("a=b@c=0.5@0.123") == [(None, False), (True, True)]
+    assert verdicts("10%@0", "run.jsonl=0.99@0", runs={"A": run}) == [(False, False)]
+    assert verdicts("A=0.5@0", runs={"A": run, "B": other}) == [(True, False), (None, False)]
+
+
+def test_a_requirement_on_a_run_that_is_not_there_is_never_met(run):
+    with pytest.raises(ValueError, match=r"rum\.jsonl"):
+        rs.report(run, require="rum.jsonl=0.5@0")
+    with pytest.raises(rs.RequirementNotMet):
+        rs.report(run, require="lost=0.5@0", failures={"lost": "why"})

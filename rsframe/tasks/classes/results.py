@@ -13,7 +13,7 @@ _ACCURACIES = {"smoothed_accuracy": "smoothed model", "clean_accuracy": "base mo
 _GLOSSARY = (
     "Where a table has them, two accuracies are on unchanged inputs. The figure for the smoothed "
     "model is that of what gets deployed. The figure for the base model without noise is that of "
-    "the model alone, with no vote. A model that was trained only under noise may be poor without "
+    "the model alone, with no rule. A model that was trained only under noise may be poor without "
     "it, and that is no fault."
 )
 
