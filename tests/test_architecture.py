@@ -50,3 +50,15 @@ for arguments in (["--help"], ["certify", "--help"], ["plugins"], ["report", RUN
 sys.exit("torch" in sys.modules)
 """.replace("RUN", repr(str(ROOT / "tests/runs/format1/designed.jsonl")))
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_start_up_loads_none_of_the_slow_parts_of_scipy():
+    """After `import scipy`, a part such as `scipy.optimize` loads itself at its first use."""
+    code = """
+import sys
+from rsframe.cli import main
+main(["plugins"], standalone_mode=False)
+parts = "fft", "interpolate", "linalg", "ndimage", "optimize", "stats"
+sys.exit(" ".join(part for part in parts if f"scipy.{part}" in sys.modules) or 0)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -10,8 +10,8 @@ from typing import TypeAlias
 
 import attrs
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from rsframe.numerics import Floats
 from rsframe_image.camera_steps import RADIANS, WARPS, blur_weights, grey_mean, neighbours, offsets
@@ -140,8 +140,8 @@ def _warped(x: Floats, t: Mapping[str, Limits]) -> Limits:
         wide = np.broadcast_to((smaller < side) & (side <= size), corner.shape)
         if wide.any():
             window = {"size": size, "origin": -(size // 2), "mode": "constant", "axes": (1, 2)}
-            below[wide] = ndimage.minimum_filter(padded, **window).take(corner[wide])
-            above[wide] = ndimage.maximum_filter(padded, **window).take(corner[wide])
+            below[wide] = scipy.ndimage.minimum_filter(padded, **window).take(corner[wide])
+            above[wide] = scipy.ndimage.maximum_filter(padded, **window).take(corner[wide])
     return below, above
 
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate
+import scipy
 
 from rsframe.numerics import Floats, RadialLaw, converge, gauss_panels, sphere_cap
 
@@ -85,12 +85,12 @@ def _disc(law: RadialLaw) -> _Disc:
     for _ in range(12):
         middle = ((y[:-1] + y[1:]) / 2)[pending]
         truth = exact(middle)
-        misses = np.abs(interpolate.CubicSpline(y, values)(middle) - truth)
+        misses = np.abs(scipy.interpolate.CubicSpline(y, values)(middle) - truth)
         y, order = np.unique(np.append(y, middle), return_index=True)
         values = np.append(values, truth)[order]
         again = np.isin(y, middle[misses > _SPLINE_ERROR])
         pending, error = again[:-1] | again[1:], float(misses.max())
         if not pending.any():
             break
-    spline = interpolate.CubicSpline(y, values)
+    spline = scipy.interpolate.CubicSpline(y, values)
     return _Disc(lambda r: spline(np.clip(np.log(r), y[0], y[-1])), cuts, max(error, _SPLINE_ERROR))

@@ -18,7 +18,7 @@ import math
 from functools import cached_property, lru_cache
 
 import attrs
-from scipy import optimize, special
+import scipy
 
 from rsframe.evidence.cover import OPEN, PASSED, Cell, CoverEvidence, Tally
 from rsframe.evidence.curve import Curve
@@ -37,17 +37,17 @@ def share_needed(noise: Noise, shift: float, dim: int) -> float:
     """
 
     def surplus(score: float) -> float:
-        share = min(float(special.ndtr(score)), margins.CERTAIN)
+        share = min(float(scipy.special.ndtr(score)), margins.CERTAIN)
         return float(noise.worst_case(share, shift, dim, 2)) - 0.5
 
-    highest = float(special.ndtri(margins.CERTAIN))
+    highest = float(scipy.special.ndtri(margins.CERTAIN))
     if not surplus(highest) > 0:
         return 1.0
     step = max(1e-12, noise.worst_case_tolerance / 100)
-    score = optimize.brentq(surplus, 0, highest, xtol=step) if surplus(0) < 0 else 0.0
+    score = scipy.optimize.brentq(surplus, 0, highest, xtol=step) if surplus(0) < 0 else 0.0
     while score < highest and not surplus(score) > 0:
         score, step = score + step, 2 * step
-    return float(special.ndtr(score)) if score < highest else 1.0
+    return float(scipy.special.ndtr(score)) if score < highest else 1.0
 
 
 def log_goal(alpha: float, tested_ancestors: int) -> float:

@@ -13,8 +13,8 @@ from collections.abc import Callable
 from functools import cached_property, lru_cache, reduce
 
 import numpy as np
+import scipy
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import fft
 
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Floats
@@ -161,8 +161,10 @@ class Kernel:
         require(small, "the lattice", "have fewer nodes", self._nodes)
         table, half = self._table**power, len(self._offsets) // 2
         if not self._separable or self._dim == 1:
-            size = [fft.next_fast_len(self._nodes + half, real=True)] * self._dim
-            full = fft.irfftn(fft.rfftn(values, size) * fft.rfftn(table, size), size)
+            size = [scipy.fft.next_fast_len(self._nodes + half, real=True)] * self._dim
+            full = scipy.fft.irfftn(
+                scipy.fft.rfftn(values, size) * scipy.fft.rfftn(table, size), size
+            )
             return np.asarray(full[(slice(half, half + self._nodes),) * self._dim])
         gaps = np.abs(np.subtract.outer(*[np.arange(self._nodes)] * 2))
         matrix = np.append(table[half:], np.zeros(self._nodes))[gaps]

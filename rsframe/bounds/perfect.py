@@ -11,7 +11,7 @@ from functools import cached_property
 
 import attrs
 import numpy as np
-from scipy import optimize
+import scipy
 
 from rsframe.evidence.curve import Curve
 from rsframe.numerics import margins
@@ -90,7 +90,9 @@ class Perfect(Curve):
         def at(angle: float) -> float:
             return self._corner(eps, angle, angle)
 
-        found = optimize.minimize_scalar(at, bounds=(start, end), options={"xatol": _ANGLE_TOL})
+        found = scipy.optimize.minimize_scalar(
+            at, bounds=(start, end), options={"xatol": _ANGLE_TOL}
+        )
         angle = float(found.x)
         if not start <= angle <= end:
             return None

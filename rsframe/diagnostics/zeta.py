@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import attrs
+import scipy
 
 from rsframe.models.checked import checks_of, with_checks
 from rsframe.models.classifier import BaseClassifier
@@ -55,8 +56,6 @@ def zeta(
 
     Whether an input is classified correctly is decided on further votes, a tenth as many.
     """
-    from scipy import stats  # It would double the time that `import rsframe` takes.
-
     n, level, wider = budget("n", n), risk(level), checked_noise("wider", wider)
     first = fixed_seed(seed)[0]
     correct = rises = significant = 0
@@ -72,5 +71,5 @@ def zeta(
         )
         correct += 1
         rises += far > near
-        significant += bool(stats.hypergeom.sf(far - 1, 2 * n, near + far, n) <= level)
+        significant += bool(scipy.stats.hypergeom.sf(far - 1, 2 * n, near + far, n) <= level)
     return Zeta(correct, rises, significant)

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from scipy import optimize
+import scipy
 
 Box = TypeVar("Box")
 
@@ -39,7 +39,7 @@ def last_positive(function: Callable[[float], float], guess: float, rtol: float)
         if not margin(0.0) > 0:
             return 0.0
         low = guess / 2 if margin(guess / 2) > 0 else 0.0
-    optimize.brentq(margin, low, high, xtol=1e-300, rtol=rtol, maxiter=200, disp=False)
+    scipy.optimize.brentq(margin, low, high, xtol=1e-300, rtol=rtol, maxiter=200, disp=False)
 
     def first_bracket() -> tuple[float, float]:
         failed = min(shift for shift, value in seen.items() if not value > 0)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize, special
 
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.intervals import lower_limit, upper_limit
@@ -52,7 +52,7 @@ def lead_of_runs(gains: Floats, risk: float) -> Lead:
     gained, lost, n = int(np.sum(gains > 0)), int(np.sum(gains < 0)), len(gains)
     changes = lower_limit(gained + lost, n, risk / 5), upper_limit(gained + lost, n, risk / 5)
     g = lower_limit(gained, gained + lost, 4 * risk / 5)
-    p = float(special.betainc(gained, lost + 1, 0.5)) if gained else 1.0
+    p = float(scipy.special.betainc(gained, lost + 1, 0.5)) if gained else 1.0
     return Lead(min(c * (2 * g - 1) for c in changes), p)
 
 
@@ -67,11 +67,11 @@ def lead_of_means(gains: Floats, risk: float, weights: Floats | float = 1.0) -> 
 
     def log_wealth(m: float) -> float:
         factors = 1 + np.outer(_STAKES, (gains - m * weights) / (1 + m))
-        return float(special.logsumexp(np.log(factors).sum(axis=1), b=1 / len(_STAKES)))
+        return float(scipy.special.logsumexp(np.log(factors).sum(axis=1), b=1 / len(_STAKES)))
 
     least = -1.0
     if log_wealth(-1 + _STEP) > -np.log(risk):
-        least = optimize.brentq(lambda m: log_wealth(m) + np.log(risk), -1 + _STEP, 1) - _STEP
+        least = scipy.optimize.brentq(lambda m: log_wealth(m) + np.log(risk), -1 + _STEP, 1) - _STEP
     return Lead(least, float(np.exp(-max(0.0, log_wealth(0)))))
 
 

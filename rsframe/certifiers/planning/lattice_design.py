@@ -10,7 +10,7 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from rsframe.bounds.kernels import Kernel
 from rsframe.certifiers.planning.map_pilot import MapPilot, directions
@@ -80,11 +80,11 @@ def design_lattice(
     sizes = _SIZES[dim]
     cells, seen = sizes.blocks * sizes.cells, pilot.reach + _RIM * scale
     rates = pilot.error_rate(_centres(cells, seen, dim)).reshape((cells,) * dim)
-    smoothed = ndimage.gaussian_filter(rates, scale * cells / (2 * seen), mode="nearest")
+    smoothed = scipy.ndimage.gaussian_filter(rates, scale * cells / (2 * seen), mode="nearest")
 
     def lead_at(points: Floats) -> Floats:
         index = np.moveaxis((points + seen) * (cells / (2 * seen)) - 0.5, -1, 0)
-        rate = ndimage.map_coordinates(smoothed, index, order=1, mode="nearest")
+        rate = scipy.ndimage.map_coordinates(smoothed, index, order=1, mode="nearest")
         return np.asarray(1 - pilot.reserve - (1 + pilot.rival_share) * rate)
 
     lengths = pilot.reach * np.linspace(0, 1, 129)
@@ -139,7 +139,7 @@ def _spread(need: Floats, cell: float) -> Floats:
     def along(values: Floats, axis: int) -> Floats:
         shape = [len(bell) if k == axis else 1 for k in range(need.ndim)]
         return np.asarray(
-            ndimage.grey_dilation(values, structure=bell.reshape(shape), mode="nearest")
+            scipy.ndimage.grey_dilation(values, structure=bell.reshape(shape), mode="nearest")
         )
 
     return np.exp(reduce(along, range(need.ndim), np.log(np.maximum(need, 1e-30))))
