@@ -4,6 +4,7 @@
 `at` tests every pixel at one radius with Holm's procedure, as Fischer et al. (2021) do.
 """
 
+import bisect
 import math
 from functools import cached_property
 from typing import Any, Self
@@ -81,6 +82,12 @@ class PixelEvidence(rs.Measurement):
         require(hits.min() >= 0, "the wrong votes", f"be at most n = {self.n}", self.n - hits.min())
         return hits
 
+    @cached_property
+    def levels(self) -> tuple[list[int], list[int]]:
+        """The distinct numbers of hits, rising; and how many pixels have at most each of them."""
+        levels, sizes = np.unique(self.hits, return_counts=True)
+        return levels.tolist(), sizes.cumsum().tolist()
+
     def risk(self, shares: int) -> float:
         """One of so many shares of alpha."""
         return self.alpha / shares * _SHARE
@@ -103,10 +110,8 @@ class PixelCertificate(rs.MaskCertificate):
     def _radii(self) -> Floats:
         """NaN on abstention."""
         seen, risk = self._seen, self._seen.risk(self._seen.pixels)
-        levels = np.unique(seen.hits)
-        each = [
-            radius_of(self.noise, seen.dim, self.norm, k, seen.n, risk) for k in levels.tolist()
-        ]
+        levels = seen.levels[0]
+        each = [radius_of(self.noise, seen.dim, self.norm, k, seen.n, risk) for k in levels]
         return np.array(each, float)[np.searchsorted(levels, seen.hits)]
 
     @property
@@ -119,14 +124,18 @@ class PixelCertificate(rs.MaskCertificate):
 
     def at(self, radius: float) -> NDArray[Any]:
         require(0 <= radius < math.inf, "radius", "be finite and at least 0", radius)
-        seen, (levels, sizes) = self._seen, np.unique(self._seen.hits, return_counts=True)
+        seen, (levels, left) = self._seen, self._seen.levels
+
+        def passes(hits: int, shares: int) -> bool:
+            curve = majority(self.noise, seen.dim, self.norm, hits, seen.n, seen.risk(shares))
+            return survives(curve, radius)
+
         # Holm's procedure goes from the most votes down, and shares alpha among the pixels left.
-        left, fewest = seen.pixels, seen.n + 1
-        for hits, size in zip(levels[::-1].tolist(), sizes[::-1].tolist(), strict=True):
-            curve = majority(self.noise, seen.dim, self.norm, hits, seen.n, seen.risk(left))
-            if not survives(curve, radius):
-                break
-            left, fewest = left - size, hits
+        # It would accept every level that passes on the smallest share, so it starts below those.
+        failed = bisect.bisect(levels, False, key=lambda hits: passes(hits, seen.pixels))
+        while failed and passes(levels[failed - 1], left[failed - 1]):
+            failed -= 1
+        fewest = [*levels, seen.n + 1][failed]
         return np.where(seen.hits >= fewest, seen.mask, -1)
 
     def __repr__(self) -> str:

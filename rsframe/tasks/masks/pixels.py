@@ -18,6 +18,7 @@ from rsframe.tasks.masks.rows import true_mask_in
 from rsframe.tasks.masks.targets import IGNORED
 
 _MOST_CLASSES = 2**12
+_MOST_COUNTS = 2**23  # That are in memory at once, unless a single radius has more.
 
 
 class Pixels(NamedTuple):
@@ -54,29 +55,37 @@ _PIXELS = WeakKeyDictionary[Run, dict[float, Pixels]]()
 
 
 def pixels(run: Run, radius: float) -> Pixels:
+    return pixels_at(run, [radius])[0]
+
+
+def pixels_at(run: Run, radii: Sequence[float] | Floats) -> list[Pixels]:
+    """Reading a mask from its line takes longer than testing it, so radii share one reading."""
     known = _PIXELS.setdefault(run, {})
-    if radius not in known:
-        counts = _confusions(run, radius)
-        certified = counts[..., :-1]
-        right = certified.diagonal(axis1=1, axis2=2).copy()
-        known[radius] = Pixels(counts.sum(2), right, counts[..., -1].copy(), certified.sum(1))
-    return known[radius]
+    wanted, step = [radius for radius in radii if radius not in known], 1
+    while wanted:
+        group, wanted = wanted[:step], wanted[step:]
+        for radius, counts in zip(group, _confusions(run, group), strict=True):
+            certified = counts[..., :-1]
+            right = certified.diagonal(axis1=1, axis2=2).copy()
+            known[radius] = Pixels(counts.sum(2), right, counts[..., -1].copy(), certified.sum(1))
+            step = 1 + _MOST_COUNTS // (1 + counts.size)
+    return [known[radius] for radius in radii]
 
 
-def _confusions(run: Run, radius: float) -> Floats:
-    """(inputs, true class, certified class), with abstentions in a last column."""
-    counts = np.zeros((len(run.rows), 1, 2))
+def _confusions(run: Run, radii: Sequence[float]) -> Floats:
+    """(radii, inputs, true class, certified class), with abstentions in a last column."""
+    counts = np.zeros((len(radii), len(run.rows), 1, 2))
     if run.invalid:
         return counts
     if run.labelled:
-        found = [own[0] for own in pixel_counts(run, [radius]).values()]
-        return np.array(found, float) if found else counts
+        found = list(pixel_counts(run, radii).values())
+        return np.stack(found, axis=1, dtype=float) if found else counts
     for k, row in enumerate(run.rows):
         if row.index not in run.failures:
-            abstained = mask_certificate(run, row.index).at(radius) < 0
-            counts[k, 0] = np.bincount(abstained.ravel(), minlength=2)
+            masks = map(mask_certificate(run, row.index).at, radii)
+            counts[:, k, 0] = [np.bincount(mask.ravel() < 0, minlength=2) for mask in masks]
     # An input that failed is taken to be like the largest, with no pixel certified.
-    counts[counts.sum(axis=2) == 0] = 0, counts.sum(axis=2).max(initial=0)
+    counts[counts.sum(axis=3) == 0] = 0, counts.sum(axis=3).max(initial=0)
     return counts
 
 
@@ -94,13 +103,16 @@ def pixel_counts(run: Run, radii: Sequence[float]) -> dict[int, NDArray[np.int64
     for index, line in run.kept.items():
         if (truth := true_mask_in(line)) is None:
             continue
-        counted, masks = truth != IGNORED, [np.full(truth.shape, -1)] * len(radii)
+        counted = truth != IGNORED
+        truth = truth[counted]
+        masks = [np.full(truth.shape, -1)] * len(radii)
         if index not in run.failures:
-            masks = list(map(mask_certificate(run, index).at, radii))
-        size = 1 + max(int(one[counted].max(initial=0)) for one in (truth, *masks))
+            each = map(mask_certificate(run, index).at, radii)
+            masks = [mask[counted] for mask in each]
+        size = 1 + max(int(one.max(initial=0)) for one in (truth, *masks))
         require(size <= _MOST_CLASSES, "the classes of a mask", "number at most 4,096", size)
         # An abstention, −1, goes to the last column.
-        cells = [truth[counted] * (size + 1) + mask[counted] % (size + 1) for mask in masks]
+        cells = (truth * (size + 1) + np.where(mask < 0, size, mask) for mask in masks)
         counts = [np.bincount(one, minlength=size * (size + 1)) for one in cells]
         found[index] = np.reshape(counts, (len(radii), size, size + 1))
     if not found:

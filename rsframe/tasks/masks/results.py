@@ -14,7 +14,7 @@ from rsframe.numerics.validation import require
 from rsframe.reports.summary import Summary, known
 from rsframe.runfile.results import Run
 from rsframe.tasks.masks.certificate import MaskCertificate
-from rsframe.tasks.masks.pixels import mask_certificate, pixel_counts, pixels
+from rsframe.tasks.masks.pixels import mask_certificate, pixel_counts, pixels, pixels_at
 from rsframe.tasks.masks.rows import true_mask_in
 
 _MASKS_LOOKED_AT = 5
@@ -57,7 +57,7 @@ class MaskResults(Results):
         return found.right.sum(axis=1), found.true.sum(axis=1)
 
     def shares(self, run: Run, radii: Sequence[float] | Floats) -> Floats:
-        return np.array([one.share(one.right) for one in (pixels(run, r) for r in radii)])
+        return np.array([one.share(one.right) for one in pixels_at(run, radii)])
 
     def steps(self, run: Run, end: float) -> Floats:
         """A plot draws each step at the value of its right end, and so errs low in between."""
