@@ -122,16 +122,12 @@ def _warped(x: Floats, t: Mapping[str, Limits]) -> Limits:
     row, column = _sources(height, width, t)
     (top, *down), (left, *across) = _span(row, height), _span(column, width)
     corner = (np.arange(channels)[:, None, None] * (height + 4) + top) * (width + 4) + left
-    pixels, sideways, downwards = padded.ravel(), _weights(*across), _weights(*down)
-    lines = [
-        _three_points([pixels[line * (width + 4) + k :].take(corner) for k in range(3)], sideways)
-        for line in range(3)
-    ]
-    points = [one for three in zip(*lines, strict=True) for one in _three_points(three, downwards)]
-    below, above = np.minimum(*points[:2]), np.maximum(*points[:2])
-    for point in points[2:]:
-        np.minimum(below, point, out=below)
-        np.maximum(above, point, out=above)
+    below, above = _extremes(padded, corner, _weights(*down), _weights(*across), 2)
+    # Four corners are enough unless a line of the grid crosses the box, as it does for few pixels.
+    box, _, *place = np.nonzero((down[1] > 1) | (across[1] > 1))
+    crossing = (box, slice(None), *place)
+    weights = (_weights(low[crossing], high[crossing]) for low, high in (down, across))
+    below[crossing], above[crossing] = _extremes(padded, corner[crossing], *weights, 3)
 
     # Over a wider box, take the extremes of the pixels in a square that holds it.
     side, size = np.ceil(np.maximum(down[1], across[1])) + 1, 3
@@ -145,6 +141,27 @@ def _warped(x: Floats, t: Mapping[str, Limits]) -> Limits:
     return below, above
 
 
+def _extremes(
+    padded: Floats,
+    corner: NDArray[np.int64],
+    down: Sequence[Floats],
+    across: Sequence[Floats],
+    side: int,
+) -> Limits:
+    """Over the points between the `side` × `side` pixels from each flat index in `corner` on."""
+    pixels, width = padded.ravel(), padded.shape[-1]
+    lines = [
+        _points([pixels[line * width + k :].take(corner) for k in range(side)], across)
+        for line in range(side)
+    ]
+    points = [one for column in zip(*lines, strict=True) for one in _points(column, down)]
+    below, above = np.minimum(*points[:2]), np.maximum(*points[:2])
+    for point in points[2:]:
+        np.minimum(below, point, out=below)
+        np.maximum(above, point, out=above)
+    return below, above
+
+
 def _span(place: _Interval, size: int) -> tuple[NDArray[np.int64], Floats, Floats]:
     """The pixel of the padded picture at which the range begins, and its two ends from there."""
     middle = place.middle + (size + 1) / 2
@@ -154,20 +171,20 @@ def _span(place: _Interval, size: int) -> tuple[NDArray[np.int64], Floats, Float
 
 
 def _weights(low: Floats, high: Floats) -> tuple[Floats, ...]:
-    """For `_three_points`, from ends with 0 ≤ low < 1 and low ≤ high ≤ 2."""
+    """For `_points`, from ends with 0 ≤ low < 1 and low ≤ high ≤ 2."""
     line = np.minimum(high, 1)
     past = high - line
     return 1 - low, low, 1 - line, line, 1 - past, past
 
 
-def _three_points(pixels: Sequence[Floats], weights: Sequence[Floats]) -> tuple[Floats, ...]:
+def _points(pixels: Sequence[Floats], weights: Sequence[Floats]) -> tuple[Floats, ...]:
     """Interpolates three pixels at the range's start, at the line within it, and at its end.
 
-    With no line within it, the second is its end too.
+    With no line within the range, the second point is its end, and two pixels are enough.
     """
-    (first, second, third), (a, b, c, d, e, f) = pixels, weights
+    (first, second, *third), (a, b, c, d, e, f) = pixels, weights
     line = c * first + d * second
-    return a * first + b * second, line, e * line + f * third
+    return a * first + b * second, line, *(e * line + f * one for one in third)
 
 
 def _blurred(below: Floats, above: Floats, low: Floats, high: Floats) -> Limits:
