@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import attrs
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from rsframe.models.checks import magnitudes, rounding_of
 from rsframe.models.classifier import BaseClassifier, answer
 from rsframe.numerics.arrays import on_host
+from rsframe.sampling.allocator import keep_freed_memory
 
 LEAST_IN_FLOATS, LEAST_IN_8_BITS = 0.95, 0.8
 """The share of the answers that must agree. In floats, only ties may differ."""
@@ -52,18 +54,27 @@ def compared(
     model: BaseClassifier, file: BaseClassifier, batches: Iterable[NDArray[Any]], *, int8: bool
 ) -> Agreement:
     """Ask both about the batches, within the model's session."""
-    seconds, answers = np.zeros(2), list[list[NDArray[Any]]]()
-    for batch in batches:
-        if not answers:  # Each side also sets itself up here, before it is timed.
-            _require_independent_rows(file, batch)
-            model.batch_size(batch[:2])
-        (own, own_time), (exported, exported_time) = _timed(model, batch), _timed(file, batch)
-        if not int8 and not _same_scores(own, exported, rounding_of(model)):
-            raise ValueError("the exported graph computes other scores than the model does")
-        for output in own, exported:
-            model.task.require_votes(model.task.votes(output))
-        answers.append([on_host(model.task.predicted(output)) for output in (own, exported)])
-        seconds += own_time, exported_time
+    rest = iter(batches)
+    first, answers = next(rest), list[list[NDArray[Any]]]()
+    _require_independent_rows(file, first)
+
+    def ask_both(_: range) -> NDArray[Any]:
+        """Collect the answers, and give the seconds that each side took."""
+        seconds = np.zeros(2)
+        for batch in chain([first], rest):
+            (own, own_time), (exported, exported_time) = _timed(model, batch), _timed(file, batch)
+            if not int8 and not _same_scores(own, exported, rounding_of(model)):
+                raise ValueError("the exported graph computes other scores than the model does")
+            for output in own, exported:
+                model.task.require_votes(model.task.votes(output))
+            answers.append([on_host(model.task.predicted(one)) for one in (own, exported)])
+            seconds += own_time, exported_time
+        return seconds
+
+    # These calls set the model up as sampling does, without which it would seem slower than it is.
+    keep_freed_memory()
+    model.batch_size(first[:2])
+    seconds = model.sum_over(ask_both, 1, 1)
     own, exported = map(np.concatenate, zip(*answers, strict=True))
     alike = own == exported
     if own.dtype.kind == "f":
