@@ -1,5 +1,7 @@
 """Transforms of an image. The noise is in their parameters, and none is added to the pixels."""
 
+import math
+from collections.abc import Sequence
 from functools import lru_cache
 
 import attrs
@@ -34,6 +36,9 @@ class Translation(rs.Transform):
     def name(self) -> str:
         return f"wrap-around {super().name}"
 
+    def in_words(self, parameters: Sequence[float]) -> str:
+        return "{:.4g} pixels right and {:.4g} down".format(*parameters)
+
     def scope(self) -> str:
         return (
             "The shift is digital: what leaves one side of the picture comes back at the other. A "
@@ -67,6 +72,9 @@ class Contrast(rs.Transform):
     @property
     def name(self) -> str:
         return f"unclipped {super().name}"
+
+    def in_words(self, parameters: Sequence[float]) -> str:
+        return f"contrast times {math.exp(parameters[0]):.4g}"
 
     def apply(self, batch: Array, shifts: Array) -> Array:
         xp = array_namespace(batch)

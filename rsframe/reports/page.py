@@ -167,7 +167,7 @@ def _details(
     room: float,
 ) -> dict[str, Any]:
     required = (each.radius for each in required_of(run, whole.group, wanted))
-    radius = max(required, default=units.only_size([run]) or 0.0)
+    radius = max(required, default=_asked_size(run))
     typical = radius or whole.radii[len(whole.radii) // 2]
     (own,) = summarize([run], sorted({whole.radii[0], typical}))
     classes = None
@@ -191,6 +191,13 @@ def _details(
         "notes": [] if isinstance(audit, str) else _notes(audit, run, album is not None),
         "with_data": album is not None,
     }
+
+
+def _asked_size(run: Run) -> float:
+    """The one radius that the run is about; 0 if it is about all radii alike."""
+    # A camera's radius 1 is the sizes that the user wrote.
+    written_sizes = units.all_at_once(run) and run.norm == math.inf and run.stop_at is None
+    return units.only_size([run]) or float(written_sizes)
 
 
 def _notes(verdict: Verdict, run: Run, with_data: bool) -> list[str]:
@@ -316,5 +323,5 @@ def _outcome(run: Run, row: Row, answer: str, share: float | None) -> str:
     else:
         outcome = run.task.error_in_words(answer)
     if (shift := run.changed_at.get(row.index)) and (threat := threat_of(run)):
-        outcome += f"; the answer was seen to change at {threat.in_words(shift)}"
+        outcome += f"; another answer was seen at {threat.in_words(shift)}"
     return outcome

@@ -85,6 +85,11 @@ class Audits:
         """The verdict with the inputs and labels checked too. Other data is refused."""
         if isinstance(alone := self.of(run), str):
             return alone
+        if run.labelled and not data.labelled:
+            raise ValueError(
+                f"{run.name} has labels, and --data has none. Leave out --data, or in Python give "
+                "rs.report the data as rs.load_data read it for the run"
+            )
         found, known = verify(run, classes=self._classes, data=data), dict(alone.faults)
         for index, why in (fault for fault in found.faults if fault[0] not in known):
             raise ValueError(f"--data does not fit {run.name}, at input {index}: {why}")

@@ -25,7 +25,8 @@ def extreme_shifts(dim: int, radius: float, norm: float) -> Floats:
         rows = np.eye(dim)
     else:
         rows = np.stack([np.ones(dim), np.resize([1.0, -1.0], dim)]) / dim ** (1 / norm)
-    return radius * np.stack([rows, -rows], axis=1).reshape(-1, dim)
+    both_ways = np.stack([rows, -rows], axis=1).reshape(-1, dim)
+    return radius * both_ways + 0.0  # Adding 0 turns -0 into 0, for the captions.
 
 
 def by_largest_move(x: Floats, changed: Floats) -> Example:
