@@ -124,10 +124,10 @@ def _warped(x: Floats, t: Mapping[str, Limits]) -> Limits:
     corner = (np.arange(channels)[:, None, None] * (height + 4) + top) * (width + 4) + left
     below, above = _extremes(padded, corner, _weights(*down), _weights(*across), 2)
     # Four corners are enough unless a line of the grid crosses the box, as it does for few pixels.
-    box, _, *place = np.nonzero((down[1] > 1) | (across[1] > 1))
-    crossing = (box, slice(None), *place)
-    weights = (_weights(low[crossing], high[crossing]) for low, high in (down, across))
-    below[crossing], above[crossing] = _extremes(padded, corner[crossing], *weights, 3)
+    boxes, _, rows, columns = np.nonzero((down[1] > 1) | (across[1] > 1))
+    crossed = boxes, slice(None), rows, columns
+    downwards, sideways = (_weights(low[crossed], high[crossed]) for low, high in (down, across))
+    below[crossed], above[crossed] = _extremes(padded, corner[crossed], downwards, sideways, 3)
 
     # Over a wider box, take the extremes of the pixels in a square that holds it.
     side, size = np.ceil(np.maximum(down[1], across[1])) + 1, 3
