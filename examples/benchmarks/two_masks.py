@@ -28,7 +28,7 @@ def measure(noise: DoubleMask, h: rs.BaseClassifier, folder: str, out: Path) -> 
     predicting = (time.process_time() - began) / len(asked)
     return (
         f"{noise.coarsest} to {noise.finest} masks an axis: {len(right)} of {len(run.rows)} right, "
-        f"{len(proofs)} certified, at {sum(proofs) / max(len(proofs), 1):.0f} queries each; "
+        f"{len(proofs)} certified, at {sum(filter(None, proofs)) / max(len(proofs), 1):.0f} queries each; "
         f"an image takes {np.mean([row.samples for row in run.rows]):.0f} queries and "
         f"{certifying:.1f} s; a prediction {np.mean(asked):.0f} queries "
         f"(median {np.median(asked):.0f}) and {predicting:.1f} s"

@@ -53,7 +53,7 @@ if __name__ == "__main__":
     figure = plt.figure(figsize=(2.2 * len(rows), 2.8), layout="constrained")
     for place, row in enumerate(rows, 1):
         x = torch.as_tensor(data[row.index][0])
-        attacked = stuck(h, x, row.label, int(row.radius), flags.steps)
+        attacked = stuck(h, x, row.label or 0, int(row.radius), flags.steps)
         found = {
             "model, no sticker": h(x[None])[0],
             "model, sticker": h(attacked[None])[0],

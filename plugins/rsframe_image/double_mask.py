@@ -78,6 +78,7 @@ class DoubleMask(rs.Noise):
 
     @property
     def tree(self) -> MaskTree:
+        """The masks of all levels, by number."""
         return _tree(int(self.coarsest), int(self.finest))
 
     def draw_size(self, shape: tuple[int, ...]) -> int:

@@ -63,6 +63,7 @@ class Views(rs.Noise):
 
     @property
     def sizes(self) -> Floats:
+        """Those of the rotation, the zoom and the exposure."""
         return np.array([getattr(self, name) for name in CHANGES], float)
 
     def parameters(self, shares: Floats) -> Floats:
