@@ -20,6 +20,7 @@ if __name__ == "__main__":
     parser.add_argument("--out", default="turned.pt")
     parser.add_argument("--epochs", type=int, default=20)
     # Turns past 50° make the ends of the range as sure as its middle. The rest curbs overfitting.
+    # Only the turns are certified later, so ignore the forecast that this threat is out of reach.
     parser.add_argument("--threat", default="camera:rotation=56,zoom=0.08,shift=1")
     flags = parser.parse_args()
 

@@ -88,6 +88,7 @@ def test_a_half_space_attains_the_logistic_radius():
     assert np.isclose(found.radius, stats.logistic(scale=0.5 / stats.logistic.std()).ppf(0.9))
 
 
+@pytest.mark.filterwarnings("ignore:the radius 1 is out of reach")
 def test_the_camera_recipe(script, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     script("camera_recipe.py", "--data", IMAGES, "--epochs", 1)

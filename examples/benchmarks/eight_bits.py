@@ -12,9 +12,14 @@ from functools import partial
 import torch
 
 import rsframe as rs
-from rsframe.data.matching import matched
-from rsframe.loading.modules import joined, torch_parts
-from rsframe.specs.parsing import parse_noise
+from rsframe_gaussian import Gaussian
+from rsframe_image import DoubleMask, Views
+
+NOISES = {
+    "gaussian": Gaussian(sigma=0.05),
+    "double-mask": DoubleMask(side=32),
+    "views": Views(rotation=10, zoom=0.1, brightness=0.2),
+}
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--model", required=True)
@@ -22,7 +27,7 @@ parser.add_argument("--weights")
 parser.add_argument("--data", required=True, help="for the ranges")
 parser.add_argument("--test", help="other data, to certify")
 parser.add_argument("--class-map")
-parser.add_argument("--noise", default="gaussian:sigma=0.05")
+parser.add_argument("--noise", choices=NOISES, default="gaussian")
 parser.add_argument("--n", type=int, help="queries per input, for a noise that is sampled")
 parser.add_argument("--radius", type=float, default=0)
 parser.add_argument("--out", default="eight_bits.onnx")
@@ -49,14 +54,15 @@ def bare(network: torch.nn.Module, query: torch.Tensor, size: int) -> int:
     return count
 
 
-noise = parse_noise(flags.noise)
+noise = NOISES[flags.noise]
 model = rs.load_model(flags.model, weights=flags.weights, device="cpu")
 data = rs.load_data(flags.data, class_map=flags.class_map)
 print(f"{rs.export(model, data, noise, out=flags.out, int8=True).share:.1%} agree", flush=True)
 file = rs.load_model(flags.out)
 budget = {"n": flags.n, "n0": 10} if flags.n else {}
 certifier = rs.certifier_for(file, noise, **budget)
-x = matched(data, file, noise, None).data.input(0)
+first = rs.run(certifier, file, data, max=1, progress=False)
+x = rs.load_data(flags.data, like=first.header)[0][0]  # As the model reads its pictures.
 own = rate(lambda: certifier.certify(file, x, seed=0).samples)
 if flags.test:
     run = rs.run(certifier, file, rs.load_data(flags.test, class_map=flags.class_map), seed=0)
@@ -64,7 +70,10 @@ if flags.test:
     right = sum(row.prediction == row.label for row in run.rows)
     held = round(len(run.rows) * run.certified_accuracy([flags.radius])[0])
     print(f"{right} right and {held} certified, with {queries} queries", flush=True)
-network = joined(torch_parts(model, "timing")).eval()
+while isinstance(model, rs.Wrapper):
+    model = model.h
+assert isinstance(model, rs.TorchClassifier)
+network = model.model.eval()
 network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 query = rs.add_noise(torch.from_numpy(x)[None], noise, seed=0).float()
 best = max(rate(partial(bare, network, query, size)) for size in (1, 4))

@@ -20,7 +20,7 @@ def measure(noise: DoubleMask, h: rs.BaseClassifier, folder: str, out: Path) -> 
     run = rs.run(DoubleMaskNC(noise), h, data, out=out, progress=False)
     certifying = (time.process_time() - began) / len(run.rows)
     right = [row for row in run.rows if row.prediction == row.label]
-    proofs = [row.samples for row in right if row.radius]
+    proofs = [row.samples or 0 for row in right if row.radius]
 
     smoothed = rs.Smoothed.from_run(out, h)
     pictures, began = [x for x, _ in rs.load_data(folder, like=run.header)], time.process_time()
@@ -28,7 +28,7 @@ def measure(noise: DoubleMask, h: rs.BaseClassifier, folder: str, out: Path) -> 
     predicting = (time.process_time() - began) / len(asked)
     return (
         f"{noise.coarsest} to {noise.finest} masks an axis: {len(right)} of {len(run.rows)} right, "
-        f"{len(proofs)} certified, at {sum(filter(None, proofs)) / max(len(proofs), 1):.0f} queries each; "
+        f"{len(proofs)} certified, at {sum(proofs) / max(len(proofs), 1):.0f} queries each; "
         f"an image takes {np.mean([row.samples for row in run.rows]):.0f} queries and "
         f"{certifying:.1f} s; a prediction {np.mean(asked):.0f} queries "
         f"(median {np.median(asked):.0f}) and {predicting:.1f} s"

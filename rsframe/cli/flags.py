@@ -143,7 +143,7 @@ inputs = together(
     click.option(
         "--noise",
         help="Such as gaussian:sigma=0.5, in the units of the data or threat.  "
-        "[default: the checkpoint's]",
+        "[default, but for train: the checkpoint's]",
     ),
     click.option(
         "--threat",
