@@ -66,11 +66,11 @@ x = rs.load_data(flags.data, like=first.header)[0][0]  # As the model reads its 
 own = rate(lambda: certifier.certify(file, x, seed=0).samples)
 if flags.test:
     run = rs.run(certifier, file, rs.load_data(flags.test, class_map=flags.class_map), seed=0)
-    queries = sum(row.samples for row in run.rows)
+    queries = sum(row.samples or 0 for row in run.rows)
     right = sum(row.prediction == row.label for row in run.rows)
     held = round(len(run.rows) * run.certified_accuracy([flags.radius])[0])
     print(f"{right} right and {held} certified, with {queries} queries", flush=True)
-while isinstance(model, rs.Wrapper):
+while isinstance(model, rs.Normalized | rs.Labelled):
     model = model.h
 assert isinstance(model, rs.TorchClassifier)
 network = model.model.eval()
