@@ -1,5 +1,6 @@
 """Targets in regression."""
 
+import warnings
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from rsframe.data.dataset import Data
 from rsframe.data.layout import trial_query
+from rsframe.errors import SmoothingWarning
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task.targets import Targets
 from rsframe.numerics.arrays import on_host
@@ -31,14 +33,19 @@ class NumberTargets(Targets):
         if len(pairs) < _FEWEST_PAIRS or len({pair.shape for pair in pairs}) > 1:
             return
         for outputs, targets in np.transpose(pairs):
-            if _in_other_units(outputs, targets):
-                raise ValueError(
-                    f"the model's outputs lie from {outputs.min():.4g} to {outputs.max():.4g}, and "
-                    f"the targets from {targets.min():.4g} to {targets.max():.4g}, so their units "
-                    "seem to differ. If the model was trained on scaled targets, undo the scaling "
-                    "in the model, or scale the targets alike. To certify the model's own values, "
-                    "leave the targets out (--ignore-columns, --arrays)"
-                )
+            if not _in_other_units(outputs, targets):
+                continue
+            message = (
+                f"the model's outputs lie from {outputs.min():.4g} to {outputs.max():.4g}, and "
+                f"the targets from {targets.min():.4g} to {targets.max():.4g}, so their units "
+                "seem to differ. If the model was trained on scaled targets, undo the scaling "
+                "in the model, or scale the targets alike. To certify the model's own values, "
+                "leave the targets out (--ignore-columns, --arrays)"
+            )
+            if not 1 / 2 <= outputs.std() / targets.std() <= 2:
+                raise ValueError(message)
+            # With the same spread the model may merely be biased, and its poor figure is then true.
+            warnings.warn(message, SmoothingWarning, 2)
 
 
 def _in_other_units(outputs: NDArray[Any], targets: NDArray[Any]) -> bool:
