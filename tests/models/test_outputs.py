@@ -96,7 +96,6 @@ def test_a_run_holds_to_its_choice(heads):
     [
         (150, 30, lambda z: z, True),
         (0, 30, lambda z: z, True),
-        (2, 1, lambda z: z, True),
         (150, 30, lambda z: np.log(150 + 30 * z), True),
         (150, 30, lambda z: 150 - 30 * z, False),
         (150, 30, lambda z: 150 + z, False),
@@ -112,3 +111,11 @@ def test_outputs_in_other_units_than_the_targets(mean, spread, outputs, refused)
             rs.run(*arguments, progress=False)
     else:
         assert len(rs.run(*arguments, progress=False).rows) == 8
+
+
+def test_outputs_that_are_only_offset_get_their_figure_and_a_warning():
+    x = np.linspace(-1.7, 1.7, 8)[:, None]
+    h = rs.FunctionClassifier(lambda z: z, task="regression")
+    with pytest.warns(rs.SmoothingWarning, match="targets"):
+        run = rs.run(MedianNC(Gaussian(0.01), within=1, n=50), h, (x, 2 + x[:, 0]), progress=False)
+    assert run.certified_accuracy([0])[0] == 0
