@@ -147,11 +147,11 @@ class _Row(TypedDict, total=False):
 
 
 def check_header(header: Record) -> None:
-    msgspec.convert(header, _Header)  # Its error is a `ValueError` that names the key.
+    _require_form(header, _Header)
 
 
 def check_row(row: Record) -> None:
-    msgspec.convert(row, _Row)
+    _require_form(row, _Row)
 
 
 def cause_of(error: Exception) -> str:
@@ -169,3 +169,10 @@ def require_model(file: object, header: Record) -> None:
         raise ValueError(f"{file} holds a single certificate, which is no run and names no model")
     if lacking:
         raise ValueError(f"{file}: the header is damaged: it lacks {', '.join(map(repr, lacking))}")
+
+
+def _require_form(record: object, form: type) -> None:
+    try:
+        msgspec.convert(record, form)
+    except msgspec.ValidationError as error:  # In older versions that is no `ValueError`.
+        raise ValueError(str(error)) from None
