@@ -27,9 +27,9 @@ plugins:
             docstring_options: { warn_unknown_params: false, warn_missing_types: false }
 nav:
   - index.md
-  - Start: [tutorial.md, concepts.md, choosing.md]
-  - Guides: [pretrained.md, studies.md, camera.md, stickers.md, tables.md, regression.md, segmentation.md, deploying.md, scaling.md, extending.md]
-  - Reference:
-      [reference.md, models.md, data.md, training.md, threats.md, noises.md, runs.md, comparing.md, cohen.md, api.md, glossary.md, benchmarks.md]
-  - The mathematics: [promises.md, mathematics.md, proofs.md, paper.md]
+  - Start: [choosing.md, tutorial.md, concepts.md, promises.md]
+  - Guides:
+      [pretrained.md, camera.md, stickers.md, threats.md, tables.md, regression.md, segmentation.md, training.md, studies.md, comparing.md, verifying.md, deploying.md, scaling.md, extending.md]
+  - Reference: [reference.md, models.md, data.md, noises.md, runs.md, api.md, benchmarks.md]
+  - The mathematics: [mathematics.md, paper.md]
   - Change the code: [architecture.md]

@@ -95,6 +95,8 @@ class LatticeProbe:
         The nodes are lined up block by block, and each holds as many tickets as its block's weight.
         Query i draws from the i-th of n equal stretches of that line. Taken together the queries
         then follow the law exactly, and cover it more evenly than draws from the whole line would.
+        With T tickets in all and r the i-th output of `split_mix`, counting from 0, query i holds
+        the ticket ⌊(i·T + r mod T)/n⌋.
         """
         cells = self.side**self.dim
         ends = np.cumsum(self._weights) * cells

@@ -5,6 +5,10 @@ which only trade tightness for time, stay beside their searches. Plugins keep th
 
 One margin has no constant. A boundary's `integrate` states its own error: `bounds.perfect`
 subtracts it from each probability, and `bounds.priors` widens each probability by it on both sides.
+
+Each margin has a test that fails without it, with two exceptions. The share given away for other
+machines is tested by solving one problem in several units of length. And no case is known that
+needs `MAP_VARIANCE`, since lowering the map's knots covers the same error.
 """
 
 LIMIT_ROUNDING = 1e-14

@@ -72,6 +72,32 @@ class _Data(TypedDict, total=False):
 
 
 class _Header(TypedDict, total=False):
+    """Line one. docs/runs.md explains the main keys, and these are the others.
+
+    Attributes:
+        shape: under a threat, that of the input for which the `units` are given.
+        units: the threat's name, the units of a `radius`, and what radius 1 allows `per_unit`.
+        changes: for each key of `per_unit`, the fields of its `Change`.
+        certificate: the name that reports show, or an empty one.
+        only_radius: if every radius is either this one or 0, as under two masks.
+        preprocessing: those that apply of `divided_by`, `resize` and `crop` (each a number, or
+            [height, width]), `filter`, `crop_rounding`, `channels`, `channels_last`, `classes`
+            and `class_map`.
+        data: the names of its `columns`, the number of each name in `classes`, how it was
+            stored, and the `range` and `units` of up to 64 inputs that are spread over it.
+        classifier: `stochastic`, and where they apply `precision`, `autocast`, `compile`,
+            `engine`, `normalize`, `denoiser` and `arithmetic`. The last lists the operations that
+            torch may compute in a shorter type, such as `{"conv": "tf32"}`.
+        backend: the kind that drew the noise. `card` is the model of a CUDA card.
+        classes: the model's number of classes, if it gives scores.
+        labels: the model's own labels, if it has any, in the order of their numbers.
+        weights: a digest of the model's tensors, or `None`.
+        unfinished_training: for a checkpoint from before the last epoch, such as `epoch 1 of 50`.
+        trial: the model's answers around the input `index`.
+        fingerprint: its answers at made-up inputs between `low` and `high`, unless it refuses them.
+        needs_batch_1: whether the model depends on its batch, and so got one input at a time.
+    """
+
     noise: Required[_Named]
     certifier: Required[_Named]
     threat: _Named | None
@@ -117,6 +143,28 @@ class _Mask(TypedDict):
 
 
 class _Row(TypedDict, total=False):
+    """Each further line. docs/runs.md explains the main keys, and these are the others.
+
+    Attributes:
+        label: -1 if the input could not be read. In regression it is `None`, and `prediction` is
+            0 unless the certificate abstains.
+        shape: the input's, under a threat.
+        true_mask: its `shape`, and its `pixels` as base64 of zlib of little-endian int32.
+        changed_at: under a distortion, parameters at which the class was seen to change.
+        skipped: under `only_correct`, the leading class was wrong, so nothing was certified.
+        evidence: an observation with a given interval has `low`, `high` and `error` in place of
+            counts. A grid has `dim`, `label`, `cells`, `half_width`, `hits`, `n` and `alpha`, and
+            PC has `None`. Any other kind is `{"name", "parameters"}`, with its class's fields.
+        votes: for each stage of queries, its name, whether it was under the `smoothing` noise, and
+            the `counts` of all classes that got any. Under `Best`, those of the winner.
+        planned: how many rows the file was to hold when this one was written.
+        data_size: how many inputs the data holds.
+        chosen: the inputs that were wanted, as start, stop and step. The key `sample` has the size
+            of a sample of them, if one was taken.
+        representative: whether the classes of those inputs are distributed like the rest's.
+        training_data: only if the data is that which trained the model.
+    """
+
     index: _Index
     label: Annotated[float, Meta(ge=-(2.0**63), le=2.0**63, multiple_of=1)] | None
     prediction: _Class | None
