@@ -35,8 +35,7 @@ from rsframe.loading.threats import load_threat
 from rsframe.models.choosing import OneOutput
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
 from rsframe.models.layouts import ChannelsLast
-from rsframe.models.task import Task
-from rsframe.models.task.results import Wording
+from rsframe.models.task import Task, Wording
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper
 from rsframe.registry import hookimpl
 from rsframe.reports.comparison import Comparison, compare
@@ -63,9 +62,9 @@ from rsframe.smoothing.subspace import Subspace
 from rsframe.smoothing.threat import Distortion, Span, Threat, Transform
 from rsframe.tasks.masks.certificate import MaskCertificate
 from rsframe.tasks.masks.picture import draw_masks
-from rsframe.tasks.masks.statistics import PixelHits, PixelVotes
+from rsframe.tasks.masks.vote import PixelHits, PixelVotes
 from rsframe.tasks.numbers.certificate import ValueCertificate
-from rsframe.tasks.numbers.statistics import Values
+from rsframe.tasks.numbers.median import Values
 from rsframe.training.objective import Objective
 from rsframe.training.step import Step
 

@@ -23,8 +23,7 @@ from rsframe.data.images import Images, are_images, pixel_units, pixels
 from rsframe.models.checks import checked_input
 from rsframe.models.labels import spelt
 from rsframe.models.spelling import spelt_as
-from rsframe.models.task import DEFAULT_TASK, Task, as_task
-from rsframe.models.task.targets import Target
+from rsframe.models.task import DEFAULT_TASK, Target, Task, as_task
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.limits import MOST_INPUTS
 from rsframe.numerics.validation import require, whole

@@ -1,12 +1,13 @@
 """Matching the form of an input to the model: where an image has its channels, and integers."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.data.dataset import Data
+from rsframe.data.dataset import Data, Pair
 from rsframe.models.classifier import BaseClassifier, looks_channels_last, within
 from rsframe.models.layouts import ChannelsLast, around_models, error_of
 from rsframe.numerics.arrays import on_host
@@ -82,3 +83,13 @@ def _applies(threat: Threat, shape: tuple[int, ...]) -> bool:
     with suppress(ValueError):
         return bool(threat.dimension(shape))
     return False
+
+
+def noiseless_answers(
+    pairs: Iterable[Pair], h: BaseClassifier, noise: Noise | None
+) -> Iterator[tuple[Any, Any]]:
+    """The target and the base model's answer, for each labelled input that the model answers."""
+    for x, target in pairs:
+        with suppress(Exception):  # The run reports the error when it reaches this input.
+            if target is not None:
+                yield target, on_host(h(trial_query(x, noise)[None]))[0]

@@ -10,8 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from rsframe.models.task import Task
-from rsframe.models.task.results import Wording
+from rsframe.models.task import Task, Wording
 from rsframe.reports import units
 from rsframe.reports.groups import (
     Group,

@@ -10,7 +10,7 @@ from PIL import Image
 
 import rsframe as rs
 from rsframe.data.checks import representative
-from rsframe.tasks.masks.rows import true_mask_in
+from rsframe.tasks.masks.targets import true_mask_in
 from rsframe_gaussian import Gaussian
 from rsframe_tasks import PixelNC
 

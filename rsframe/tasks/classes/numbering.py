@@ -2,17 +2,21 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.data.class_maps import matching
 from rsframe.data.dataset import Data
-from rsframe.models.task.targets import Targets
+from rsframe.models.task import Task
+from rsframe.numerics.validation import require
 
 
-class ClassNumbers(Targets):
+class ClassNumbers(Task):
     """For tasks whose targets are made of class numbers: one per input, or one per pixel."""
+
+    batch_dtype, score_name, score_is_share = np.int64, "accuracy", True
 
     def numbered(
         self, data: Data, answers: Sequence[str], names: Mapping[int, str], *, training: bool
@@ -50,13 +54,6 @@ def require_classes(numbers: NDArray[np.integer], classes: int | None) -> None:
         )
 
 
-def require_some_within(data: Data, classes: int | None) -> None:
-    """Check the class numbers of a few inputs now. The others are checked when they are read."""
-    for index, (_, target) in data.spread().items():
-        if target is not None:
-            data.checked_target(target, index, classes)
-
-
 def _require_one_reading(data: Data, found: Mapping[str, int], names: Mapping[int, str]) -> None:
     """Refuse labels such as 1 and 2 for a model whose classes 0, 1, 2 are called 1, 2, 3."""
     may_be_numbers = not data.label_names and {*found} <= {*map(str, names)}
@@ -72,3 +69,9 @@ def _go_by_order(labels: Sequence[str], names: Mapping[int, str]) -> bool:
     """Whether the data has a label for each class, and calls them 0, 1, … or by ImageNet's ids."""
     plain = all(one == str(k) or re.fullmatch(r"n\d{8}", one) for k, one in enumerate(labels))
     return plain and len(labels) == len(names)
+
+
+def require_among_classes(labels: NDArray[Any], classes: int) -> None:
+    rule = f"be one of the model's classes, 0 to {classes - 1}"
+    for label in int(labels.min()), int(labels.max()):
+        require(0 <= label < classes, "each label", rule, label)

@@ -14,8 +14,7 @@ from rsframe.runfile.certificates import restored
 from rsframe.runfile.results import Run
 from rsframe.specs.description import classes_in, rebuild
 from rsframe.tasks.masks.certificate import MaskCertificate
-from rsframe.tasks.masks.rows import true_mask_in
-from rsframe.tasks.masks.targets import IGNORED
+from rsframe.tasks.masks.targets import IGNORED, true_mask_in
 
 _MOST_CLASSES = 2**12
 _MOST_COUNTS = 2**23  # That are in memory at once, unless a single radius has more.

@@ -1,4 +1,4 @@
-"""The deployed answer of regression: a median."""
+"""The deployed answer of regression, a median, and the statistic that it is taken from."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -6,16 +6,37 @@ from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
-from rsframe.models.task.answers import Answers
+from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.validation import require
 from rsframe.sampling.looks import fewest_to_lead, looks
 from rsframe.sampling.queries import Queries
 from rsframe.sampling.rule import Rule
-from rsframe.tasks.numbers.statistics import Values
+from rsframe.sampling.statistic import Block, Statistic
 
 _MOST_VALUES = 10**8
 _SHARE_OF_TOLERANCE = 0.1
+
+
+@attrs.frozen
+class Values(Statistic):
+    """The `outputs` numbers of each of `count` queries, exactly. `read` takes them from the sum."""
+
+    count: int
+    outputs: int
+
+    def shape(self, dim: int, classes: int) -> tuple[int, ...]:
+        return self.count, self.outputs
+
+    def add(self, total: Array, block: Block) -> None:
+        # Each place is added to once, so it can hold the very bits of a float.
+        bits = block.xp.astype(block.outputs, block.xp.float64).view(block.xp.int64)
+        total[block.start : block.start + len(bits)] += bits
+
+    def read(self, total: NDArray[np.int64]) -> Floats:
+        """A row per query."""
+        return total.view(np.float64)
 
 
 class MedianPrediction(NamedTuple):
@@ -78,24 +99,3 @@ class Median(Rule):
             "true median, with a small risk of its own, or else it abstains. So the tolerance of "
             f"what is deployed is {deployed}."
         )
-
-
-class NumberAnswers(Answers):
-    default_rule = Median()
-
-    def answer_columns(
-        self, found: Any, target: Any, names: Mapping[int, str], shape: tuple[int, ...]
-    ) -> dict[str, Any]:
-        columns = {"prediction": found.value, "low": found.low, "high": found.high}
-        if target is not None:
-            size = np.size(found.low)
-            require(len(target) == size, "the target", f"hold {size} numbers", target)
-            columns["target"] = target
-        return self.numbered_columns(columns)
-
-    def answer_figures(self, found: Any, target: Any) -> dict[str, float]:
-        figures = super().answer_figures(found, target)
-        if target is None or found.value is None:
-            return figures
-        error = float(np.abs(found.value - target).mean())
-        return {"a mean absolute error of {:.4g}": error} | figures

@@ -1,7 +1,8 @@
-"""Statistics of models that give masks."""
+"""The deployed answer of segmentation, a vote per pixel, and the statistics that count it."""
 
 import math
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 
 from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.numerics.arrays import Array, constant
+from rsframe.sampling.looks import fewest_to_lead, looks
+from rsframe.sampling.queries import Queries
+from rsframe.sampling.rule import Rule
 from rsframe.sampling.statistic import Block, Statistic
 
 _BITS = (MOST_CLASSES - 1).bit_length()
@@ -57,3 +61,39 @@ class PixelHits(Statistic):
 
     def add(self, total: Array, block: Block) -> None:
         total += block.xp.sum(block.outputs == constant(self.mask, block.outputs), axis=0)
+
+
+class MaskPrediction(NamedTuple):
+    """The smoothed class of each pixel, or −1 where the queries do not settle it."""
+
+    mask: NDArray[Any]
+    queries: int
+
+
+@attrs.frozen
+class PixelVote(Rule):
+    """Each pixel's class, or −1 where the queries show no majority for it.
+
+    A tenth of `n` picks the classes. Fresh queries then test them, until every pixel is settled.
+    """
+
+    def answers(self, queries: Queries, n: int, alpha: float) -> Iterator[MaskPrediction]:
+        first, votes = math.ceil(n / 10), PixelVotes(queries.output_shape, queries.classes)
+        # The risk is that of any pixel being wrong. Each pixel's class is fixed before its test,
+        # which therefore uses only one of the two sides that `looks` pays for.
+        plan = looks(n - first, 2 * alpha / math.prod(queries.output_shape))
+        for place in range(len(queries)):
+            mask = votes.leaders(queries.gather(place, votes, first))
+            hits, settled, made = np.zeros_like(mask), np.zeros(mask.shape, bool), 0
+            for total, risk in plan:
+                hits += queries.gather(place, PixelHits(mask), total - made)
+                settled, made = settled | (hits >= fewest_to_lead(total, risk)), total
+                if settled.all():
+                    break
+            yield MaskPrediction(np.where(settled, mask, -1), first + made)
+
+    def in_words(self) -> str:
+        return (
+            "The deployed votes are random too, and have a small risk of their own. Near a pixel's "
+            "radius its vote may be too close to settle, and the deployed model abstains there."
+        )
