@@ -17,6 +17,7 @@ from rsframe.sampling.allocator import keep_freed_memory
 LEAST_IN_FLOATS, LEAST_IN_8_BITS = 0.95, 0.8
 """The share of the answers that must agree. In floats, only ties may differ."""
 _CLOSE = 0.1  # Two numbers agree within this share of their output's standard deviation.
+_FEWEST_RARER = 10  # Fewer answers beside the commonest class might all be near ties.
 
 
 @attrs.frozen
@@ -45,8 +46,8 @@ class Agreement:
         )
         return (
             f"The file agrees with the model in {self.share:.1%} of the answers to "
-            f"{self.queries:,} queries. It answers {self.file_speed:,.0f} queries a second, and "
-            f"the model {self.model_speed:,.0f}.{fixed if self.fixed_batch else ''}"
+            f"{self.queries:,} queries. It answers {self.file_speed:,.1f} queries a second, and "
+            f"the model {self.model_speed:,.1f}.{fixed if self.fixed_batch else ''}"
         )
 
 
@@ -85,7 +86,20 @@ def compared(
             f"the file would agree with the model in only {share:.1%} of the answers, where "
             f"{least:.0%} are needed{'. Leave out --int8' if int8 else ''}"
         )
+    if own.dtype.kind != "f":
+        _require_rarer_classes(own, alike)
     return Agreement(share, len(own), *(len(own) / seconds).tolist())
+
+
+def _require_rarer_classes(own: NDArray[Any], alike: NDArray[Any]) -> None:
+    """Where one class prevails, as a mask's background does, a constant would agree often too."""
+    classes, counts = np.unique(own, return_counts=True)
+    rarer = alike[own != classes[counts.argmax()]]
+    if len(rarer) >= _FEWEST_RARER and rarer.mean() < 0.5:
+        raise ValueError(
+            f"the file would agree with the model in only {rarer.mean():.1%} of the answers that "
+            "are not the commonest class. Leave out --int8"
+        )
 
 
 def _timed(h: BaseClassifier, batch: NDArray[Any]) -> tuple[NDArray[Any], float]:

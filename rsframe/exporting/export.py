@@ -84,21 +84,29 @@ def export(
     queries = _Queries(data, noise, threat, double=h.settings().get("precision") == "float64")
     with claimed(out, _EXPORT) as output, h.session(0):
         graph = _graph_of(h, next(queries.batches(0))[:2])
-        graph = quantised(graph, queries.batches(0), bits) if int8 else graph
+        if int8:
+            _runtime_of(Onnx(graph.SerializeToString()))  # The quantiser runs this graph.
+            graph = quantised(graph, queries.batches(0), bits)
         graph.metadata_props.add(key=NOTES_KEY, value=json.dumps(notes))
         file = Onnx(graph.SerializeToString(), graph.graph.output[0].name, task=h.task)
-        try:
-            size = file.runtime.get_inputs()[0].shape[0]
-        except Exception as error:  # ONNX Runtime's errors have no common base.
-            raise ValueError(f"ONNX Runtime cannot run the model. {root_cause(error)}") from error
+        size = _runtime_of(file).get_inputs()[0].shape[0]
         agreement = compared(h, file, queries.batches(1), int8=int8)
         with output.writing() as stream:
             stream.write(file.content)
     return attrs.evolve(agreement, fixed_batch=size if isinstance(size, int) else None)
 
 
+def _runtime_of(file: Onnx) -> Any:
+    try:
+        return file.runtime
+    except Exception as error:  # ONNX Runtime's errors have no common base.
+        raise ValueError(f"ONNX Runtime cannot run the model. {root_cause(error)}") from error
+
+
 def _require_plain_torch(h: BaseClassifier) -> None:
-    torch_parts(h, "export")
+    size = sum(one.nbytes for one in joined(torch_parts(h, "export")).parameters())
+    rule = "take less than 2 GiB, which is the most that one ONNX file holds"
+    require(size < 2**31, "the model's weights", rule, f"{size / 2**30:.1f} GiB")
     if h.stochastic:
         raise ValueError("a stochastic model cannot be exported, since no seed would reach it")
     for _, one in within(h):

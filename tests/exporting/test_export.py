@@ -131,6 +131,30 @@ def test_the_ranges_are_those_under_the_noise(noise):
     assert np.array_equal(scores(beside_a_far_row)[0], small[0])
 
 
+def test_one_huge_token_leaves_the_other_tokens_their_precision():
+    """A transformer has such tokens. One range for all would round the others to 0."""
+    tokens = np.random.default_rng(0).normal(size=(12, 3, 16)).astype("f4")
+    tokens[:, 0] *= 1000
+    model = nn.Sequential(nn.Linear(16, 4, bias=False), nn.Flatten())
+    rs.export(scripted(model), tokens, NOISE, out="m.onnx", int8=True)
+    tokens[0, 2] = 0
+    own, small = model(torch.from_numpy(tokens)).detach().numpy(), scores(tokens)
+    assert 0 < np.abs(small - own)[:, 4:].max() < 0.05
+    assert np.array_equal(scores(np.stack([tokens[1], 1000 * tokens[2]]))[0], small[1])
+
+
+def test_a_file_that_loses_all_but_the_background_is_refused():
+    """A tenth of the pixels are objects, by a channel that one step of another channel swamps."""
+    model = nn.Conv2d(3, 2, 1).requires_grad_(False)
+    model.weight.zero_()[1, 0] = 1
+    model.bias.copy_(torch.tensor([1.25, 0]))
+    h = rs.TorchClassifier(scripted(model), task="segmentation")
+    with pytest.raises(ValueError, match="commonest"):
+        rs.export(
+            h, IMAGES * np.float32([1, 1e4, 1])[:, None, None], NOISE, out="m.onnx", int8=True
+        )
+
+
 def test_a_processor_that_overflows_gets_seven_bits_and_refuses_eight(monkeypatch):
     def largest_weight():
         tables = map(onnx.numpy_helper.to_array, onnx.load("m.onnx").graph.initializer)
@@ -183,6 +207,9 @@ def test_unfit_files_are_refused_and_nothing_is_lost():
     for model, data, options, word in [
         (scripted(linear()), lopsided, {"noise": NOISE, "int8": True}, "agree"),
         (scripted(linear()), rows, {"int8": True}, "--noise"),
+        (scripted(linear().double()), rows, {"noise": NOISE, "int8": True}, "float32"),
+        (scripted(network().double()), IMAGES, {"noise": NOISE, "int8": True}, "cannot run"),
+        (nn.Linear(2**15, 2**14, device="meta"), rows, {}, "2 GiB"),
         (scripted(Centred(3, 2)), rows, {}, "rest of its batch"),
         (Otherwise(3, 2), rows, {}, "other scores"),
         (rs.TorchClassifier(linear(), stochastic=True), rows, {}, "stochastic"),

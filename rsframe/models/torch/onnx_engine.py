@@ -122,7 +122,9 @@ def onnx_graph(model: torch.nn.Module, batch: torch.Tensor, size: Any) -> Any:
             file: Any = io.BytesIO()
             axes = {"batch": {0: "inputs"}, "output": {0: "inputs"}}
             traced = torch.jit.trace(model, batch, check_trace=False)  # type: ignore[no-untyped-call]
-            torch.onnx.export(traced, (batch,), file, dynamo=False, dynamic_axes=axes, **names)
+            torch.onnx.export(
+                traced, (batch,), file, dynamo=False, dynamic_axes=axes, opset_version=20, **names
+            )
             return onnx.load_from_string(file.getvalue())
         program = torch.export.export(model, (batch,), dynamic_shapes=({0: size},), strict=False)
         exported: Any = torch.onnx.export(program, dynamo=True, verbose=False, **names)
