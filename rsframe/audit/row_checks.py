@@ -30,6 +30,7 @@ from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat, noise_space
 from rsframe.specs.description import MissingClass, classes_in, rebuild
 
+_TERMS_OF_A_RUN = ("norm", "stop_at", "tolerance", "only_radius", "extra", "task", "claim")
 _NEGLIGIBLE = 1e-6  # Where one machine abstains, another may find a radius this small.
 
 
@@ -80,19 +81,14 @@ def _certifier_of(run: Run, classes: tuple[type, ...]) -> Certifier:
     require(threat == own_threat, "the header's threat", f"be the certifier's {own_threat}", threat)
     if not any(isinstance(one, Absent) for one in members(certifier)):
         terms, header = certifier.terms(), run.header
-        stated = noise, run.norm, run.stop_at, header["alpha"], bool(header["assumptions"])
-        own = terms.noise, terms.norm, terms.stop_at, terms.alpha, bool(certifier.assumptions())
-        name = "the header's noise, norm, stop_at, alpha and assumptions"
-        require(stated == own, name, f"be the certifier's {own}", stated)
-        rule, tolerance = f"be the certifier's {terms.tolerance}", header.get("tolerance")
-        require(tolerance == terms.tolerance, "the header's tolerance", rule, tolerance)
-        rule, only = f"be the certifier's {terms.only_radius}", run.only_radius
-        require(only == terms.only_radius, "the header's only_radius", rule, only)
-        require(run.extra == terms.extra, "the header's extra", f"be {terms.extra}", run.extra)
-        require(run.task == terms.task, "the header's task", f"be {terms.task}", run.task)
-        named = header.get("certificate") or ""
-        require(named == terms.name, "the header's certificate", f"be {terms.name!r}", named)
-        require(run.claim == terms.claim, "the header's claim", f"be {terms.claim!r}", run.claim)
+        for name, (stated, own) in {
+            "noise": (noise, terms.noise),
+            "alpha": (header["alpha"], terms.alpha),
+            "certificate": (header.get("certificate") or "", terms.name),
+            "having assumptions": (bool(header["assumptions"]), bool(certifier.assumptions())),
+            **{key: (getattr(run, key), getattr(terms, key)) for key in _TERMS_OF_A_RUN},
+        }.items():
+            require(stated == own, f"the header's {name}", f"be the certifier's {own!r}", stated)
     return certifier
 
 

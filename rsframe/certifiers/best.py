@@ -20,19 +20,6 @@ from rsframe.sampling.streams import Seed, fixed_seed
 from rsframe.smoothing.noise import Noise
 
 Result = TypeVar("Result")
-_OF_THE_WINNER = (
-    "noise",
-    "norm",
-    "threat",
-    "claim",
-    "extra",
-    "changed_at",
-    "per_unit",
-    "evidence",
-    "assumptions",
-    "ranges",
-    "votes",
-)
 
 
 @attrs.frozen(init=False)
@@ -167,14 +154,14 @@ def _joined(found: list[Certificate]) -> Certificate:
         for one in found
         if one.curve and one.label is not None and set(one.assumptions) <= set(winner.assumptions)
     )
-    return Certificate(
+    return attrs.evolve(
+        winner,
         label=winner.label if agree else None,
         radius=winner.radius if agree else 0,
         curve=(Larger(curves) if curves else winner.curve) if agree else None,
         alpha=math.fsum(one.alpha for one in found),
         samples=sum(one.samples for one in found),
         refutation=next((one.refutation for one in found if one.refutation), None),
-        **{name: getattr(winner, name) for name in _OF_THE_WINNER},
     )
 
 

@@ -85,7 +85,8 @@ class NC(SampledCertifier):
         first = ledger.votes(self.n0, "class")
         if ledger.dim == 1:  # Only closed forms hold there, so refuse others before sampling.
             self.max_radius(1)
-        self._warn_if_out_of_reach(ledger.dim)
+        if self.stop_at and (advice := self.shortfall(self.stop_at[-1], ledger.dim)):
+            warnings.warn(advice, SmoothingWarning, 2)
         label, schedule = int(first.argmax()), self._looks(ledger.dim)
         draws = self._plan(ledger, label, self.n0 - int(first.max()))
         stopping = Stopping(self.noise, self.norm, self.stop_at or (), schedule[-1], self.tolerance)
@@ -170,10 +171,6 @@ class NC(SampledCertifier):
             return [auto.choose(error_rate)]
         wrong = votes[np.arange(len(votes)) != label]
         return [auto.choose_against_rivals(error_rate, (wrong.max() + 1) / (wrong.sum() + 1))]
-
-    def _warn_if_out_of_reach(self, dim: int) -> None:
-        if self.stop_at and (advice := self.shortfall(self.stop_at[-1], dim)):
-            warnings.warn(advice, SmoothingWarning, 3)
 
     def shortfall(self, radius: float, dim: int) -> str | None:
         """If `radius` is beyond `max_radius`, a sentence that says so and what would reach it."""

@@ -1,5 +1,7 @@
-"""A data set from a CSV file."""
+"""A data set from a CSV file: its rows, or the pictures that it lists beside their labels."""
 
+import os
+import unicodedata
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -46,14 +48,8 @@ def read_csv(
     return with_labels(data, found) if found else data
 
 
-def label_cells(
-    table: Table, cells: "DataFrame", columns: list[int], decimal: str | None
-) -> Labels | None:
-    """The labels in these columns of text. `None` if the columns are empty."""
-    return _labels(table, _with_numbers(table, cells, columns, decimal), columns)
-
-
 def _labels(table: Table, cells: "DataFrame", columns: list[int]) -> Labels | None:
+    """The labels in these columns. `None` if the columns are empty."""
     filled = [k for k in columns if (cells[k].notna() & (cells[k] != "")).any()]
     found = [numbered_labels(cells[k], partial(_place, table, cells.index, k)) for k in filled]
     if len(found) < 2:
@@ -136,3 +132,34 @@ def _rows_of(cells: "DataFrame") -> Rows:
         for column, dtype in zip(rows.matrix.T, rows.dtypes, strict=True)
     )
     return attrs.evolve(rows, matrix=compact(rows.matrix), dtypes=list(dtypes))
+
+
+def listed_pictures(
+    folder: Path, path: Path, label_column: str | None, decimal: str | None
+) -> tuple[list[str], Labels | None]:
+    """The paths within `folder` that the table at `path` lists, in its order, and their labels."""
+    require_within(path, path.stat().st_size, TABLE_BYTES)
+    table, name = Table(path), label_column or "label"
+    column = table.position("file")
+    columns = [table.position(one) for one in ([name] if name in table.header else name.split(","))]
+    cells, lines = table.text(), dict[str, int]()
+    if cells.empty:
+        raise ValueError(f"{path} has a header but no rows")
+    table.require_whole_rows(cells.index)
+    for line, cell in cells[column].items():
+        file = _file_within(folder, cell)
+        if file is None:
+            raise table.fault(line, column, cell, f"be the path of a file within {folder}")
+        if lines.setdefault(file, line) != line:
+            raise table.fault(line, column, cell, f"name another file than line {lines[file]}")
+    return list(lines), _labels(table, _with_numbers(table, cells, columns, decimal), columns)
+
+
+def _file_within(folder: Path, cell: str) -> str | None:
+    """The file's path from `folder`. The table may come from another operating system."""
+    root, written = os.path.abspath(folder), cell.strip().replace("\\", "/")
+    for spelling in (cell, written, *(unicodedata.normalize(k, written) for k in ("NFC", "NFD"))):
+        file = Path(os.path.normpath(os.path.join(root, spelling)))
+        if file.is_relative_to(root) and os.path.isfile(file):
+            return str(file.relative_to(root))
+    return None

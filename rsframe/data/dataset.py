@@ -224,9 +224,6 @@ class Data:
             return self
         return attrs.evolve(self, class_names={**names, **self.class_names})
 
-    def as_integers(self) -> "Data":
-        return attrs.evolve(self, integers=True)
-
     def with_columns(self, columns: Sequence[str]) -> "Data":
         """Only these columns, in this order. Data without names gets them, column by column."""
         if not (self.columns and self.table):

@@ -11,7 +11,7 @@ import attrs
 from rsframe.data.dataset import Data
 from rsframe.data.geometry import Geometry
 from rsframe.data.images import Images
-from rsframe.data.layout import keeps_shape
+from rsframe.data.layout import changes_shape
 from rsframe.models.info import ModelInfo
 from rsframe.smoothing.noise import Noise
 
@@ -23,10 +23,8 @@ def read_for_model(data: Data, info: ModelInfo, noise: Noise | None) -> Data:
     geometry, channels = Geometry.of(info.preprocessing), info.preprocessing.get("channels")
     # A noise that makes queries of another shape, such as small views, needs the whole picture,
     # so it overrules a processor, whose geometry alone has a filter.
-    # Two shapes are tried, since the noise's own could happen to be one of them.
-    height, width = geometry.fixed_size() or info.size or (32, 32)
-    shapes = [(channels or data.items.channels, height + more, width + more) for more in (0, 1)]
-    if noise and geometry.filter and not all(keeps_shape(noise, shape) for shape in shapes):
+    sides = geometry.fixed_size() or info.size or (32, 32)
+    if noise and geometry.filter and changes_shape(noise, channels or data.items.channels, *sides):
         geometry = Geometry()
     return _reread(data, data.items.with_defaults(geometry, channels))
 

@@ -6,7 +6,7 @@ import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
@@ -163,12 +163,7 @@ def split_columns(
     its place, counted from 1.
     """
     plain = [folded(name) for name in names]
-
-    def place(name: str) -> int:
-        if (count := plain.count(folded(name))) != 1:
-            raise ValueError(f"{source} must have one column {name!r}, but has {count}")
-        return plain.index(folded(name))
-
+    place = partial(column_named, columns=plain, source=source)
     counted = {str(k + 1): k for k in range(len(names))}
     left_out = {
         counted[name] if name in counted and name not in plain else place(name) for name in ignored
@@ -180,6 +175,13 @@ def split_columns(
     if not features:
         raise ValueError(f"{source} must have a column of features, but has only {names[:20]}")
     return features, labels
+
+
+def column_named(name: str, columns: list[str], source: object) -> int:
+    """The place of the one column of that name. The `columns` are `folded` already."""
+    if (count := columns.count(folded(name))) != 1:
+        raise ValueError(f"{source} must have one column {name!r}, but has {count}")
+    return columns.index(folded(name))
 
 
 def places_of(wanted: Sequence[str], names: Sequence[str], owner: str) -> list[int]:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -159,17 +159,10 @@ class Listing:
             yield from self._walk(folder / name, (*above, folder.resolve()))
 
 
-class Pictures(NamedTuple):
-    """Pillow images or paths, in any sequence. With a `root`, they are paths within that folder."""
-
-    files: Any
-    root: Path | None = None
-
-
 class Images:
     """The pixels of some pictures, each read by `read_picture`.
 
-    `recorded` is a run's `preprocessing`, to be followed in place of the other settings.
+    `files` is any sequence of Pillow images or paths. With a `root`, the paths lie within it.
 
     Attributes:
         settled: whether a run's record has decided the reading, so that a model may not change it.
@@ -177,18 +170,17 @@ class Images:
 
     def __init__(
         self,
-        pictures: Listing | Pictures,
+        files: Any,
+        root: Path | None = None,
         resize: int | None = None,
         crop: int | None = None,
         channels: int | None = None,
         exif: bool | None = None,
-        recorded: Mapping[str, Any] | None = None,
     ) -> None:
-        self.geometry = Geometry.of(recorded or {"resize": resize, "crop": crop})
-        channels = recorded.get("channels") if recorded else channels
+        self.geometry = Geometry.of({"resize": resize, "crop": crop})
         self._given, self.exif, self.settled = (self.geometry, channels), exif, False
         require(channels in (None, 1, 3), "channels", "be 1 or 3", channels)
-        self.root, self.files, grey = pictures.root, pictures.files, True
+        self.root, self.files, grey = root, files, True
         for index in range(0, len(self), max(1, len(self) // 64)):
             turned = False
             with suppress(*UNREADABLE), _opened(self._source(index)) as image:
@@ -226,7 +218,7 @@ class Images:
 
     def _source(self, index: int) -> Any:
         source = self.root / self.files[index] if self.root else self.files[index]
-        if not isinstance(source, Image.Image | str | os.PathLike):
+        if not is_picture(source):
             raise TypeError(f"input {index} must be a picture as others are, not {source!r:.60}")
         return source
 
@@ -240,10 +232,6 @@ class Images:
         with _opened(self._source(index)) as image:
             turned = self.exif and _is_turned(image)
             return (ImageOps.exif_transpose(image) if turned else image).size
-
-    def fitted(self, image: Image.Image, how: Image.Resampling) -> Image.Image:
-        """A mask with the geometry of the images, resized with the filter `how`."""
-        return self.geometry.applied(image, how)
 
 
 def _require_eight_bits(image: Image.Image) -> None:
@@ -267,3 +255,8 @@ def _is_turned(image: Image.Image) -> bool:
 
 def _is_grey(image: Image.Image) -> bool:
     return image.mode in ("1", "L", "LA")
+
+
+def is_picture(x: object) -> bool:
+    """Whether it is a Pillow image or a path."""
+    return isinstance(x, Image.Image | str | os.PathLike)

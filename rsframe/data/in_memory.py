@@ -10,7 +10,7 @@ from PIL import Image
 from rsframe.data.dataset import Data
 from rsframe.data.dict_rows import Fields, are_dicts, keys_of, label_values, with_feature_names
 from rsframe.data.frames import Labels, Rows, is_pandas, numbered_labels, split_columns
-from rsframe.data.images import Images, Pictures
+from rsframe.data.images import Images
 from rsframe.data.loaders import without_loader
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.validation import require
@@ -118,7 +118,7 @@ def from_dicts(
     pictures, is_mask = isinstance(first[key], Image.Image), on_host(label).ndim > 1
     if is_mask or not (pictures or isinstance(label, str) or hasattr(rows, "features")):
         return Data(Fields(rows, keys))  # The labels need no numbering, so they are read lazily.
-    data = from_images(Images(Pictures(inputs), **reading)) if pictures else Data(inputs)
+    data = from_images(Images(inputs, **reading)) if pictures else Data(inputs)
     values = label_values(rows, label_keys[0]) if label_keys else []
     if all(value is None for value in values):
         return data

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
+import attrs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,11 +28,14 @@ def trial_query(x: NDArray[Any], noise: Noise | None) -> NDArray[Any]:
     return x
 
 
-def keeps_shape(noise: Noise, shape: tuple[int, ...]) -> bool:
-    """False if the noise turns an input of this shape into queries of another."""
-    with suppress(TypeError, ValueError):  # The sampler reports an input that the noise refuses.
-        return _some_query(np.zeros(shape, np.float32), noise).shape == shape
-    return True
+def changes_shape(noise: Noise, channels: int, *sides: int) -> bool:
+    """Whether the noise turns pictures into queries of another shape, such as small views."""
+    for more in 0, 1:  # Two sizes are tried, since one could happen to be that of the queries.
+        shape = (channels, *(side + more for side in sides))
+        with suppress(TypeError, ValueError):  # The sampler reports an input that is refused.
+            if _some_query(np.zeros(shape, np.float32), noise).shape != shape:
+                return True
+    return False
 
 
 def _some_query(x: NDArray[Any], noise: Noise) -> NDArray[Any]:
@@ -45,7 +49,7 @@ def with_integers(data: Data, noise: Noise | None) -> Data:
     if data.stored_as == "integers" or (data.table and data.table.whole):
         with suppress(ValueError):
             _some_query(data.input(0).astype(np.int64), noise)
-            return data.as_integers()
+            return attrs.evolve(data, integers=True)
     return data
 
 

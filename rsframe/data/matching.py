@@ -1,6 +1,5 @@
 """Matching data to a model. It happens once, where the user hands both over."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import attrs
@@ -17,6 +16,7 @@ from rsframe.data.in_memory import as_data
 from rsframe.data.layout import with_integers, with_layout
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import info_of
+from rsframe.models.spelling import folded
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.smoothing.noise import Noise
@@ -96,18 +96,8 @@ def by_name(xs: Any) -> Data | None:
 
         xs = pandas.DataFrame(xs)
     if is_pandas(xs):  # Its label column may still be empty, and must not be checked.
-        return as_data(xs.drop(columns=[k for k in xs.columns if str(k).lower() == "label"]))
+        return as_data(xs.drop(columns=[k for k in xs.columns if folded(str(k)) == "label"]))
     return as_data(xs).without_labels() if isinstance(xs, Data) or are_dicts(xs) else None
-
-
-def inputs_for(
-    xs: Iterable[Array], h: BaseClassifier, noise: Noise | None, threat: Threat | None
-) -> tuple[Iterable[Array], BaseClassifier, Threat | None]:
-    """As `matched`, for inputs to predict. Arrays go by place, and are not read ahead."""
-    if (data := by_name(xs)) is None:
-        return xs, for_arrays(h), threat
-    data, h, threat = matched(data, h, noise, threat, deploying=True)
-    return map(data.input, range(len(data))), h, threat
 
 
 def input_for(x: Array, h: BaseClassifier, threat: Threat | None) -> tuple[Array, BaseClassifier]:

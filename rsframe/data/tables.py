@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rsframe.data.frames import as_number
+from rsframe.data.frames import as_number, column_named
 from rsframe.data.limits import LONGEST_LINE
 from rsframe.models.spelling import folded
 from rsframe.numerics.validation import require
@@ -124,10 +124,7 @@ class Table:
 
     def position(self, name: str) -> int:
         """Where the one column of that name is."""
-        count = self.columns.count(folded(name))
-        if count != 1:
-            raise ValueError(f"{self.path} must have one column {name!r}, but has {count}")
-        return self.columns.index(folded(name))
+        return column_named(name, self.columns, self.path)
 
     def width(self, line: int) -> int:
         """How many cells the line has."""

@@ -8,10 +8,12 @@ import attrs
 import numpy as np
 
 from rsframe.data.dataset import Data
+from rsframe.data.folder_reading import read_as_recorded
 from rsframe.data.geometry import Geometry
+from rsframe.data.images import Images, is_picture, pixel_units
+from rsframe.data.in_memory import from_images
 from rsframe.data.matching import by_name
 from rsframe.data.recorded import as_in_run, as_recorded
-from rsframe.deployment.pictures import is_picture, read_like_run
 from rsframe.deployment.scale import scale_check
 from rsframe.files import PathLike
 from rsframe.models.choosing import with_output
@@ -113,7 +115,7 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
     channels = header.get("fingerprint", {}).get("shape", [None])[0]
     for given in xs:
         if is_picture(given):
-            yield read_like_run(given, header)
+            yield _read_like_run(given, header)
             continue
         x = on_host(given)
         if x.dtype.kind != "f":
@@ -135,3 +137,18 @@ def _arrays(header: Any, xs: Iterable[Array]) -> Iterator[Array]:
             rule = f"have the run's size of {size} pixels; a Pillow image or a path is resized"
             require(found == size, "each image", rule, x.shape)
         yield x
+
+
+def _read_like_run(picture: Any, header: Any) -> Array:
+    """As the run read its own pictures; or, after a run on arrays, with their channels."""
+    steps, described = header.get("preprocessing", {}), header.get("data", {})
+    if described.get("stored_as") == "images":
+        images = Images([picture], channels=steps.get("channels"), exif=described.get("exif"))
+        return read_as_recorded(from_images(images), steps).input(0)
+    shape = tuple(header.get("fingerprint", {}).get("shape", ()))
+    if described.get("units") != pixel_units(0, 1) or len(shape) != 3 or shape[0] not in (1, 3):
+        raise ValueError(
+            "the run's inputs were not pictures of (channels, height, width) from 0 to 1, so it "
+            "does not say how to read one. Give an array that is made as the run's were"
+        )
+    return from_images(Images([picture], channels=shape[0])).input(0)

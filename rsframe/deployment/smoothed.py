@@ -1,6 +1,5 @@
 """The classifier to deploy."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -8,16 +7,20 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from rsframe.data.columns import for_arrays
 from rsframe.data.features import require_present
+from rsframe.data.folder_reading import read_for_model
 from rsframe.data.frames import is_pandas
-from rsframe.data.matching import by_name, inputs_for
+from rsframe.data.images import Images, is_picture
+from rsframe.data.in_memory import from_images
+from rsframe.data.matching import by_name, matched
 from rsframe.deployment.from_run import parts_from_run, run_at
-from rsframe.deployment.pictures import is_picture, read_by_default
 from rsframe.errors import ends_run, name_input
 from rsframe.files import PathLike
 from rsframe.models.checked import ModelChecks, with_checks
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.info import info_of
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.limits import MOST_COPIES, bounded, budget
 from rsframe.numerics.validation import require, require_type, risk
@@ -120,12 +123,19 @@ class Smoothed:
         if is_picture(xs):
             raise TypeError("give several inputs, such as a list of paths; predict takes one")
         xs = self._prepare(xs) if self._prepare else xs
-        if (data := by_name(xs)) is None:
-            xs = (read_by_default(x, self.h, self.noise) if is_picture(x) else x for x in xs)
-        inputs, h, threat = inputs_for(data or xs, self.h, self.noise, self.threat)
-        places = range(len(data)) if data else itertools.count()
-        names = map(data.name_of if data else "input {}".format, places)
-        yield from self._answer(h, threat, zip(names, inputs, strict=False), n, alpha, seed)
+        if (data := by_name(xs)) is None:  # Arrays go by place, and are not read ahead.
+            h, threat = for_arrays(self.h), self.threat
+            named = ((f"input {k}", self._as_array(x)) for k, x in enumerate(xs))
+        else:
+            data, h, threat = matched(data, self.h, self.noise, self.threat, deploying=True)
+            named = ((data.name_of(k), data.input(k)) for k in range(len(data)))
+        yield from self._answer(h, threat, named, n, alpha, seed)
+
+    def _as_array(self, x: Any) -> Array:
+        """A picture is read as a run of this model reads a folder, given no flags."""
+        if not is_picture(x):
+            return x
+        return read_for_model(from_images(Images([x])), info_of(self.h), self.noise).input(0)
 
     def _answer(
         self,

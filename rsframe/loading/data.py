@@ -13,11 +13,11 @@ import numpy as np
 
 from rsframe.data.arrays import default_divisor, read_arrays
 from rsframe.data.class_maps import ClassMap
-from rsframe.data.csv_data import read_csv
+from rsframe.data.csv_data import listed_pictures, read_csv
 from rsframe.data.dataset import Data
 from rsframe.data.dict_rows import are_dicts
 from rsframe.data.frames import is_pandas
-from rsframe.data.images import Images, Listing, Pictures, is_image
+from rsframe.data.images import Images, Listing, is_image
 from rsframe.data.in_memory import (
     DataLike,
     as_data,
@@ -28,7 +28,6 @@ from rsframe.data.in_memory import (
 )
 from rsframe.data.limits import TABLE_BYTES, require_within
 from rsframe.data.loaders import without_loader
-from rsframe.data.picture_labels import listed_pictures
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.models.task import Task, as_task
@@ -124,7 +123,7 @@ def load_data(
         data = rows
     elif path and labels and is_listed:
         files, listed = listed_pictures(path, labels, label_column, decimal)
-        data = from_images(Images(Pictures(files, path.absolute()), **reading))
+        data = from_images(Images(files, path.absolute(), **reading))
         data = with_labels(data, listed) if listed else data
     elif path and is_folder:
         path, labels = (path, labels) if labels else _with_targets(path, task)
@@ -133,7 +132,7 @@ def load_data(
             listing.require_classes()
         data = _from_folder(listing, labels, task, **reading)
     elif path and is_picture:
-        data = from_images(Images(Pictures([path.name], path.absolute().parent), **reading))
+        data = from_images(Images([path.name], path.absolute().parent, **reading))
     elif path and suffix == ".parquet":
         data = from_frame(_read_parquet(path, ignored), label_column, ignored)
     elif path and is_table:
@@ -192,7 +191,7 @@ def _with_targets(folder: Path, task: str | None) -> tuple[Path, Path | None]:
 
 
 def _from_folder(listing: Listing, targets: Path | None, task: str | None, **options: Any) -> Data:
-    images = Images(listing, **options)
+    images = Images(listing.files, listing.root, **options)
     data = from_images(images)
     if targets:
         read_labels = partial(_target_files, targets, task)

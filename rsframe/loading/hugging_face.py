@@ -13,6 +13,7 @@ from PIL import Image
 from rsframe.data.class_maps import IGNORE
 from rsframe.data.geometry import Geometry
 from rsframe.errors import needing_install
+from rsframe.loading.notes import note_training
 from rsframe.loading.pretrained import Pretrained, head_layers, name_and_options
 from rsframe.loading.processors import geometry_of, geometry_of_timm
 from rsframe.models.classifier import BaseClassifier
@@ -25,6 +26,7 @@ from rsframe.registry import registry
 from rsframe.sampling.provenance import ends_of, origin_of
 from rsframe.smoothing.noise import Noise, RadialNoise
 from rsframe.smoothing.threat import Span, Threat
+from rsframe.specs.description import describe
 
 _MOST_MISMATCH = 0.1  # The share by which the nearest timestep's noise may differ from sigma.
 _TARGETS = ("epsilon", "sample", "v_prediction")
@@ -239,8 +241,10 @@ class DiffusionDenoiser(torch.nn.Module):
         return clean
 
 
-def load_diffusion(name: str, noise: Noise, threat: Threat | None) -> DiffusionDenoiser:
+def load_diffusion(name: str, noise: Noise | None, threat: Threat | None) -> DiffusionDenoiser:
     """The denoiser for that noise, from a `diffusers` pipeline with a `unet` and a `scheduler`."""
+    if noise is None:
+        raise ValueError(f"the denoiser hf:{name} needs the noise, to find its timestep")
     at_zero = noise.coordinate_density(np.zeros(1))
     # Only a Gaussian is both radial and made of independent coordinates.
     if at_zero is None or not isinstance(noise, RadialNoise) or not isinstance(threat, Span | None):
@@ -263,6 +267,7 @@ def load_diffusion(name: str, noise: Noise, threat: Threat | None) -> DiffusionD
             f"the schedule of {name} has no step for sigma {sigma:.3g}: its nearest is "
             f"{sigmas[timestep]:.3g}, and it runs from {sigmas.min():.3g} to {sigmas.max():.3g}"
         )
-    return DiffusionDenoiser(
-        pipeline.unet.to(torch.float32), timestep, float(kept[timestep]), target
-    )
+    unet = pipeline.unet.to(torch.float32)
+    denoiser = DiffusionDenoiser(unet, timestep, float(kept[timestep]), target)
+    note_training([denoiser], {"noise": describe(noise)}, noise)
+    return denoiser

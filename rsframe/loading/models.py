@@ -80,7 +80,7 @@ def load_model(
     own = options | ({"task": task} if (task := task or notes.get("task")) else {})
     spec, needs_torch = str(source), bool(file or denoiser or not is_onnx(str(source)))
     if needs_torch:
-        from rsframe.loading import modules, pretrained, torch_models
+        from rsframe.loading import hugging_face, modules, pretrained, torch_models
 
         spec = pretrained.with_noted(spec, notes.get("model_options", {}))
     h = _made(spec, device, seed, own, "--weights" if weights is None else None, output)
@@ -90,7 +90,8 @@ def load_model(
         h = _normalized(h, normalize, str(source))
     alone = h
     if denoiser and denoiser.startswith("hf:"):
-        h = Denoised(with_options(torch_models.diffusion(denoiser, noise, threat), options), h)
+        diffusion = hugging_face.load_diffusion(denoiser.removeprefix("hf:"), noise, threat)
+        h = Denoised(with_options(diffusion, options), h)
     elif denoiser:
         missing = "--denoiser-weights" if denoiser_weights is None else None
         h = Denoised(_made(denoiser, device, seed, options, missing), h)

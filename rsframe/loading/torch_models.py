@@ -4,16 +4,14 @@ import copy
 import inspect
 import re
 from collections.abc import Mapping
-from contextlib import suppress
-from functools import partial
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
-from rsframe.loading.factories import RandomDraws, built
 from rsframe.loading.formats import load_scripted
-from rsframe.loading.hugging_face import load_diffusion
 from rsframe.loading.model_options import with_options
 from rsframe.loading.modules import device_named, joined, torch_parts
 from rsframe.loading.notes import note_training, notes_in
@@ -24,19 +22,55 @@ from rsframe.models.classifier import BaseClassifier
 from rsframe.models.torch.state import seeded
 from rsframe.models.wrappers import Denoised
 from rsframe.registry import registry
-from rsframe.sampling.provenance import origin_of
-from rsframe.smoothing.noise import Noise
-from rsframe.smoothing.threat import Threat
-from rsframe.specs.description import describe
+from rsframe.sampling.provenance import ends_of, origin_of
 from rsframe.specs.parsing import construct, resolve
 
+_DRAWS = re.compile(r"uniform|normal_|^normal$|orthogonal|^randn?(_like)?$")
 
-def diffusion(source: str, noise: Noise | None, threat: Threat | None) -> torch.nn.Module:
-    if noise is None:
-        raise ValueError(f"the denoiser {source} needs the noise, to find its timestep")
-    found = load_diffusion(source.removeprefix("hf:"), noise, threat)
-    note_training([found], {"noise": describe(noise)}, noise)
-    return found
+
+class _WithoutCuda(TorchFunctionMode):
+    """A context in which `.cuda()` does nothing, for a factory on a machine with no CUDA."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0] if func is torch.Tensor.cuda else func(*args, **(kwargs or {}))
+
+
+class _RandomDraws(TorchFunctionMode):
+    """A context that notes the tensors which are filled at random.
+
+    A factory that loads its own weights draws random ones first. So only the values can tell
+    whether a finished model still has random weights.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._drawn: list[Any] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        draws = _DRAWS.search(getattr(func, "__name__", ""))
+        if (draws or func is torch.Tensor.copy_) and _is_matrix(result):
+            ends = ends_of(result)
+            self._drawn = [*self._drawn, ends] if draws else [e for e in self._drawn if e != ends]
+        return result
+
+    def left_in(self, module: torch.nn.Module) -> dict[str, Any]:
+        """`ends_of` each of the module's weights that is still random, or is yet to be drawn.
+
+        A part that is frozen beside others that are not, such as a projection, is random by design.
+        """
+        own = dict(module.named_parameters())
+        trainable = {name: one for name, one in own.items() if one.requires_grad} or own
+        return {
+            name: ends_of(one)
+            for name, one in trainable.items()
+            if torch.nn.parameter.is_lazy(one) or (_is_matrix(one) and ends_of(one) in self._drawn)
+        }
+
+
+def _is_matrix(value: Any) -> bool:
+    plain = type(value) in (torch.Tensor, torch.nn.Parameter) and value.layout == torch.strided
+    return bool(plain and value.ndim > 1 and value.numel() and not value.is_meta)
 
 
 def load_into(
@@ -68,14 +102,16 @@ def made(
     output: str | int | None = None,
 ) -> BaseClassifier:
     """The classifier that `source` names. `missing` is the flag for its weights, if left out."""
-    draws, finished, device = RandomDraws(), False, device_named(device)
+    draws, finished, device = _RandomDraws(), False, device_named(device)
     path, _, named = source.partition(":output=")
     if named and (path.lower().endswith(".pt2") or is_torchscript(Path(path))):
         source, output = path, _one_choice(output, named)
     with seeded(torch.device("cpu"), seed):
         model = _from_file(source, device)
         if model is None:
-            model, finished, named = built(partial(_from_code, source), draws if missing else None)
+            cuda = nullcontext() if torch.cuda.is_available() else _WithoutCuda()
+            with draws if missing else nullcontext(), cuda:
+                model, finished, named = _from_code(source)
             output = _one_choice(output, named)
     h = with_options(model, options)
     for module in _modules(h):

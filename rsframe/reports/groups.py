@@ -42,12 +42,8 @@ class Group:
     named: bool = False
     latex: bool = False
 
-    def knowing(self, classes: tuple[type, ...]) -> Self:
-        """The group with runs that can rebuild these Python classes, which no plugin registers."""
-        if not classes:
-            return self
-        levels = (tuple(attrs.evolve(run, classes=classes) for run in runs) for runs in self.levels)
-        return attrs.evolve(self, levels=tuple(levels))
+    def with_runs(self, change: Callable[[Run], Run]) -> Self:
+        return attrs.evolve(self, levels=tuple(tuple(map(change, runs)) for runs in self.levels))
 
     @classmethod
     def of(cls, name: str, runs: Sequence[Run], *, latex: bool = False) -> Self:

@@ -81,7 +81,9 @@ def report(
     if data is not None and format != "html":
         raise ValueError("--data puts pictures into the page, so it needs --format html")
     classes = tuple(classes)
-    groups, audits = [group.knowing(classes) for group in load_groups(runs)], Audits(classes)
+    groups, audits = load_groups(runs), Audits(classes)
+    if classes:
+        groups = [one.with_runs(lambda run: attrs.evolve(run, classes=classes)) for one in groups]
     groups = without_shared_folder(groups) if format == "html" else groups
     if (absent := unmatched(wanted, groups)) and not failures:
         names = ", ".join(group.name for group in groups)

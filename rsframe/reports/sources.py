@@ -64,11 +64,7 @@ def without_shared_folder(groups: Sequence[Group]) -> list[Group]:
     folders = [os.path.dirname(name) for name in names if Path(name) in paths]
     shared = os.path.commonpath([one for one in folders if os.path.isabs(one)] or [""])
 
-    def shortened(one: Any, **fields: Any) -> Any:
-        name = one.name.removeprefix(shared + os.sep) if shared else one.name
-        return attrs.evolve(one, name=name, **fields)
+    def shortened(one: Any) -> Any:
+        return attrs.evolve(one, name=one.name.removeprefix(shared + os.sep)) if shared else one
 
-    return [
-        shortened(group, levels=tuple(tuple(map(shortened, level)) for level in group.levels))
-        for group in groups
-    ]
+    return [shortened(group.with_runs(shortened)) for group in groups]

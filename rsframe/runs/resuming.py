@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from rsframe.runfile.file import RunFile
 from rsframe.runfile.layout import Record
 from rsframe.runfile.results import Run
 from rsframe.runs.header import differences
-from rsframe.runs.job import Executor, Job
+from rsframe.runs.job import Executor
 from rsframe.runs.redrawing import is_of_another_model
 from rsframe.runs.same_model import same_tensors
 from rsframe.runs.settings import card, setting_differences
@@ -39,7 +38,7 @@ def require_resumable(
             error.add_note("If the rows in the run file are this model's, do not rely on them.")
         raise
     # A model with no tensors is known only by its answers, and most surely by those at real inputs.
-    known = bool(found) or executor.call(_has_tensors_of, header)
+    known = bool(found) or executor.call(lambda job: bool(same_tensors(header, job.h)))
     for row in () if known else _closest_rows(file, earlier, data):
         if executor.call(is_of_another_model, row, *data.pair(row["index"])):
             found = [f"the model is another, since it votes otherwise at input {row['index']}"]
@@ -55,7 +54,8 @@ def require_resumable(
             f"{others[0]}, and its figures would mix the two. Write to another file (--out), or "
             "choose --start, --skip, --max and --sample so as to take in all of its rows"
         )
-    if header.get("card") and header["card"] != (here := executor.call(_card)):
+    here = header.get("card") and executor.call(lambda job: card(job.certifier, job.h)).get("card")
+    if header.get("card") != here:
         warnings.warn(
             f"{file.path} was begun on the card {header['card']}, and this is {here}. All rows "
             "hold, but this card draws other noise from the same seed",
@@ -72,14 +72,6 @@ def _closest_rows(file: RunFile, earlier: Run, data: Data) -> list[Record]:
     count = min(_MOST_REDRAWN, max(1, _MOST_QUERIES // (rows[0].samples or 1))) if rows else 0
     indices = {row.index for row in rows[:count]}
     return [row for row in file.rows(earlier) if row["index"] in indices]
-
-
-def _has_tensors_of(job: Job, header: Record) -> bool:
-    return bool(same_tensors(header, job.h))
-
-
-def _card(job: Job) -> str | None:
-    return card(job.certifier, job.h).get("card")
 
 
 def _data_differences(file: RunFile, earlier: Run, data: Data) -> Iterator[str]:
@@ -104,12 +96,8 @@ def data_fault(row: Record, data: Data, *, labels: bool = False) -> str | None:
         return "its input is not the data's"
     if not size.items() <= {"dim": x.size, "shape": list(x.shape)}.items():
         return f"its size is {size}, but the data's shape is {x.shape}"
-    if (labels or stored is not None) and not _same_truth(stored, label):
+    if (labels or stored is not None) and not np.array_equal(*map(np.squeeze, (stored, label))):
         if np.size(stored) > 20 or np.ndim(stored) > 1:
             return "its true mask or target is not the data's"
         return f"its label is {stored}, but the data's is {label}"
     return None
-
-
-def _same_truth(stored: Any, label: Any) -> bool:
-    return np.array_equal(np.squeeze(stored), np.squeeze(label))

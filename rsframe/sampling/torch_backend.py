@@ -1,6 +1,5 @@
 """Noise drawn by torch, in float32, on the CPU or on a CUDA device. For mps, on the CPU."""
 
-from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 
 from rsframe.models.torch.devices import as_tensor
 from rsframe.models.torch.state import arithmetic
-from rsframe.numerics.arrays import Array, Floats
+from rsframe.numerics.arrays import Array, Floats, constant
 from rsframe.sampling.host_stream import HostStream
 from rsframe.smoothing.backend import Backend, Stream
 
@@ -22,9 +21,8 @@ class DeviceStream(Stream):
 
     xp = array_api_compat.torch
 
-    def __init__(self, backend: "TorchBackend", key: int) -> None:
-        self._backend, self._device = backend, backend.device
-        self._generator = None
+    def __init__(self, device: torch.device, key: int) -> None:
+        self._device, self._generator = device, None
         if self._device.type != "meta":
             self._generator = torch.Generator(self._device).manual_seed(key % 2**64)
 
@@ -41,7 +39,8 @@ class DeviceStream(Stream):
         return drawn.mul_(steps).floor_().div_(steps)
 
     def constant(self, table: Floats) -> Array:
-        return self._backend.constant(table)
+        like = torch.empty(0, dtype=getattr(torch, table.dtype.name), device=self._device)
+        return constant(table, like)
 
 
 class TorchBackend(Backend):
@@ -54,7 +53,6 @@ class TorchBackend(Backend):
         # A CPU block stays in the cache; a GPU block is large enough to hide its kernel launches.
         self.block_size = 2**19 if device.type == "cpu" else 2**24
         self.is_host = device.type == "cpu"
-        self._constants: OrderedDict[int, tuple[Floats, torch.Tensor]] = OrderedDict()
 
     @property
     def card(self) -> str | None:
@@ -65,15 +63,7 @@ class TorchBackend(Backend):
         return f"{found.name} with {found.multi_processor_count} multiprocessors"
 
     def stream(self, key: int) -> Stream:
-        return HostStream(key) if self.device.type == "cpu" else DeviceStream(self, key)
-
-    def constant(self, table: Floats) -> torch.Tensor:
-        if id(table) not in self._constants:
-            # The entry keeps the table alive, so that no other can take its id.
-            self._constants[id(table)] = table, self.asarray(table)
-            if len(self._constants) > 16:
-                self._constants.popitem(last=False)
-        return self._constants[id(table)][1]
+        return HostStream(key) if self.device.type == "cpu" else DeviceStream(self.device, key)
 
     def asarray(self, values: Array) -> Array:
         return as_tensor(values).to(self.device)

@@ -5,7 +5,7 @@ import re
 import torch
 
 from rsframe.data.dataset import Data
-from rsframe.data.layout import keeps_shape
+from rsframe.data.layout import changes_shape
 from rsframe.loading.modules import in_denoiser, torch_parts
 from rsframe.loading.pretrained import Pretrained, pretrained_in
 from rsframe.models.classifier import BaseClassifier
@@ -49,16 +49,10 @@ def fit_to_training(
         elif model.head and data.task == DEFAULT_TASK and data.labelled:
             _require_own_classes(module, model.head[0].out_features, data)
         any_size = model.convolutional and not model.options.keys() & {"size", "resize"}
-        # A noise that makes small views does so to save time, which enlarging would undo. Two
-        # shapes are tried, since the data's could happen to be that of the views.
-        if any_size and noise and not all(keeps_shape(noise, one) for one in _two_shapes(data)):
+        # A noise that makes small views does so to save time, which enlarging would undo.
+        if any_size and noise and changes_shape(noise, *data.input(0).shape):
             model.options["resize"] = "false"
             attach(module, attached(module)._replace(size=None))
-
-
-def _two_shapes(data: Data) -> list[tuple[int, ...]]:
-    channels, *sides = data.input(0).shape
-    return [(channels, *(side + more for side in sides)) for more in (0, 1)]
 
 
 def _fit_new_head(module: torch.nn.Module, model: Pretrained, data: Data, seed: int) -> None:

@@ -3,13 +3,16 @@
 import math
 import sys
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from typing import Any
 
 import attrs
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
+from rsframe.certifiers.cover import CoverNC
 from rsframe.data.checks import require_suitable, require_true_threat
 from rsframe.data.folder_reading import picture_steps, read_as_recorded
 from rsframe.data.in_memory import DataLike, as_data
@@ -29,11 +32,10 @@ from rsframe.numerics.validation import number, require, require_type, whole
 from rsframe.progress import progress_bar
 from rsframe.sampling.allocator import keep_freed_memory
 from rsframe.smoothing.noise import Noise, checked_noise
-from rsframe.smoothing.threat import Threat, checked_threat
+from rsframe.smoothing.threat import Distortion, Threat, checked_threat
 from rsframe.specs.parsing import construct, resolve
 from rsframe.training import checkpoints, fine_tuning, resuming
 from rsframe.training.batches import Epoch
-from rsframe.training.forecast import certifying_forecast
 from rsframe.training.objective import Objective
 from rsframe.training.reader import Reader
 from rsframe.training.step import noise_to_train
@@ -212,9 +214,8 @@ def train(
                 history.scores += saved["rsframe"]["accuracies"]
             stack.callback(fingerprint.note_stop)
         note_data(trainer.parts.values(), notes)  # Now, since the training may be interrupted.
-        if progress and len(history) < epochs:
-            for line in certifying_forecast(noise, threat, reader[0][0]):
-                print(line, file=sys.stderr)
+        if progress and len(history) < epochs and noise and isinstance(threat, Distortion):
+            _forecast(noise, threat, reader[0][0])
         bar = stack.enter_context(
             progress_bar(progress, epochs * steps, "step", len(history) * steps)
         )
@@ -261,3 +262,17 @@ def _objective(method: str | Objective, copies: int | None) -> Objective:
         found = attrs.evolve(found, copies=copies)
     objective: Objective = found
     return objective
+
+
+def _forecast(noise: Noise, threat: Distortion, x: NDArray[Any]) -> None:
+    """Say what certifying `x` will cost. That depends on the noise and threat, and not the model.
+
+    If the default `n` is too small, a warning names the `n` or the sigma that would do.
+    """
+    tell = partial(print, file=sys.stderr)
+    tell("Forecasting the cost of certifying the first input. A large picture can take minutes.")
+    try:
+        for line in CoverNC(noise, threat=threat).forecast(x):
+            tell(line)
+    except ValueError as error:  # The training may still be of use, with a smaller threat later.
+        tell(f"This noise and threat can be trained under, but not certified: {error}")

@@ -7,7 +7,6 @@ import attrs
 
 from rsframe.errors import ImpossibleEvidence
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
-from rsframe.evidence.curve import Curve
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.smoothing.noise import Noise
 
@@ -48,19 +47,16 @@ class Stopping:
                 kind: [_hope(seen, growth, allowance, chance) for seen in getattr(evidence, kind)]
                 for kind in kinds
             }
-            return self._curve(attrs.evolve(evidence, **hopeful)).reaches(radius)
+            return attrs.evolve(evidence, **hopeful).curve(self._noise, self._norm).reaches(radius)
 
         try:
-            now = self._curve(evidence)
+            now = evidence.curve(self._noise, self._norm)
             missing = next((radius for radius in self._radii if not now.reaches(radius)), None)
             if missing is not None and in_reach(missing, _GIVE_UP):
                 return False
             return not (self._tolerance and in_reach(now.issued() + self._tolerance, _UNLIKELY))
         except ImpossibleEvidence:
             return False
-
-    def _curve(self, evidence: Evidence) -> Curve:
-        return evidence.curve(self._noise, self._norm)
 
 
 def _hope(seen: Observation, growth: float, allowance: float, chance: float) -> Observation:

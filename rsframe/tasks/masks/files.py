@@ -61,9 +61,8 @@ class Masks:
                 size = self._images.size(index)
                 require(image.size == size, "its size", f"be its image's, {size}", image.size)
                 # The pixels of an image with a palette are its class numbers.
-                mask = np.atleast_3d(
-                    np.asarray(self._images.fitted(image, Image.Resampling.NEAREST))
-                )
+                fitted = self._images.geometry.applied(image, Image.Resampling.NEAREST)
+                mask = np.atleast_3d(np.asarray(fitted))
                 if image.mode in ("LA", "PA", "RGBA"):
                     _require_idle_alpha(mask[..., 0], mask[..., -1])
                     mask = mask[..., :-1]
