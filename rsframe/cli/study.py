@@ -16,6 +16,10 @@ from rsframe.cli.errors import as_message
 from rsframe.cli.flags import Flags
 from rsframe.cli.study_file import FLAGS_AS_KEYS, Combination, read_study
 from rsframe.cli.train import train_arguments
+from rsframe.data.checks import require_true_threat
+from rsframe.data.dataset import Data
+from rsframe.data.folder_reading import picture_steps, read_as_recorded, read_for_model
+from rsframe.models.info import info_of
 from rsframe.reports.reporting import checked_options
 from rsframe.reports.requirements import Requirement
 from rsframe.runs.runner import out_of_reach
@@ -129,27 +133,48 @@ def _by_file(wanted: list[Requirement], combinations: list[Combination]) -> list
 def _try_loading(combinations: list[Combination], wanted: list[Requirement]) -> None:
     """Load what each command needs, so that a missing file stops the study before any work.
 
-    Also say which combinations cannot reach the radius that is required of them.
+    A threat that is refused on the data stops the study too. Also say which combinations cannot
+    reach the radius that is required of them.
     """
-    seen = set[Path]()
+    seen, trained_on = set[Path](), dict[Path, dict[str, Any]]()
     for one in combinations:
         own = (each.radius for each in wanted if each.run in ("", one.name, one.row))
         required = max(own, default=0.0)
         for verb, flags in ("train", one.train), ("certify", one.certify):
-            if flags and flags["out"] not in seen:
-                seen.add(flags["out"])
-                try:
-                    with warnings.catch_warnings(action="ignore"):  # The real command gives them.
-                        if verb == "train":
-                            train_arguments(flags)
-                        else:
-                            _tell_reach(one.name, run_arguments(_untrained(one)), required)
-                except (FileNotFoundError, ImportError):
-                    raise
-                except click.UsageError as error:
-                    raise ValueError(f"in [{verb}]: {error.message} {FLAGS_AS_KEYS}") from error
-                except Exception as error:
-                    click.echo(f"{one.name}: {verb} will probably fail ({error})", err=True)
+            if not flags or flags["out"] in seen:
+                continue
+            seen.add(flags["out"])
+            try:
+                with warnings.catch_warnings(action="ignore"):  # The real command gives them.
+                    if verb == "train":
+                        loaded = train_arguments(flags)
+                        data = _as_read(loaded["pairs"], loaded["model"], loaded["noise"], {})
+                        threat, trained_on[flags["out"]] = loaded["threat"], picture_steps(data)
+                    else:
+                        loaded = run_arguments(_untrained(one))
+                        _tell_reach(one.name, loaded, required)
+                        terms = loaded["certifier"].terms()
+                        steps = trained_on.get(one.train["out"], {}) if one.train else {}
+                        data = _as_read(loaded["pairs"], loaded["h"], terms.noise, steps)
+                        threat = terms.threat
+            except (FileNotFoundError, ImportError):
+                raise
+            except click.UsageError as error:
+                raise ValueError(f"in [{verb}]: {error.message} {FLAGS_AS_KEYS}") from error
+            except Exception as error:
+                click.echo(f"{one.name}: {verb} will probably fail ({error})", err=True)
+                continue
+            try:
+                require_true_threat(data, threat)
+            except ValueError as error:
+                raise ValueError(f"in [{verb}]: {error}. {FLAGS_AS_KEYS}") from error
+
+
+def _as_read(
+    data: Data, h: rs.BaseClassifier, noise: rs.Noise | None, steps: dict[str, Any]
+) -> Data:
+    """The data as a command will read it. `steps` are those that its checkpoint will bring."""
+    return read_as_recorded(data, steps) if steps else read_for_model(data, info_of(h), noise)
 
 
 def _tell_reach(name: str, arguments: dict[str, Any], required: float) -> None:

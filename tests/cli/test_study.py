@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
+from PIL import Image
 
 import rsframe as rs
 from helpers import linear
@@ -187,3 +188,28 @@ def test_a_denoiser_is_put_in_front_of_the_given_weights():
 )
 def test_a_mistake_stops_it_before_any_work(old, new, word):
     assert word in study(STUDY.replace(old, new), 1).stderr and not Path("results").exists()
+
+
+@pytest.mark.parametrize("resizing", ["[train]", "[certify]"])
+def test_a_warp_of_resized_pictures_stops_it_before_any_training(resizing):
+    for k in range(4):
+        Path(f"paper/photos/{k % 2}").mkdir(parents=True, exist_ok=True)
+        Image.new("L", (8, 8), 50 * k).save(f"paper/photos/{k % 2}/{k}.png")
+    Path("paper/net.py").write_text(
+        "from torch import nn\n"
+        "def net(): return nn.Sequential(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(1, 2))"
+    )
+    text = """
+        model = "net.py:net"
+        data = "photos"
+        noise = "gaussian:sigma=2"
+        [train]
+        epochs = 1
+        [certify]
+        threat = "camera:rotation=1"
+        max = 1
+        n = 100
+    """
+    assert "views" in study(text.replace(resizing, f"{resizing}\nresize = 4"), 1).stderr
+    assert not Path("results").exists()
+    study(text)
