@@ -20,9 +20,11 @@ def _require_whole(name: str, value: object, least: int) -> None:
     require(whole, name, f"be a whole number of at least {least}", value)
 
 
-def _offset(whose: str) -> rs.Change:
+def _offset(whose: str, where: str) -> rs.Change:
     name = f"{whose} offset"
-    return rs.Change(name, name + " of up to ±{}, the same for all pixels, unclipped")
+    return rs.Change(
+        name, name + " of up to ±{}, the same for all pixels, unclipped", brief=f"±{{}} {where}"
+    )
 
 
 class _Light(rs.Span):
@@ -41,7 +43,7 @@ class Brightness(_Light):
         return np.ones((1, *image_shape(shape)))
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
-        return {_offset("one"): math.prod(shape) ** -0.5}
+        return {_offset("one", "on all pixels"): math.prod(shape) ** -0.5}
 
 
 @attrs.frozen
@@ -55,8 +57,8 @@ class ColorCast(_Light):
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
         return {
-            _offset("a single channel's"): math.prod(shape[-2:]) ** -0.5,
-            _offset("all channels' common"): math.prod(shape) ** -0.5,
+            _offset("a single channel's", "on one channel"): math.prod(shape[-2:]) ** -0.5,
+            _offset("all channels' common", "on all channels"): math.prod(shape) ** -0.5,
         }
 
 
@@ -90,7 +92,7 @@ class Lighting(_Light):
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
         name = "a mix of those waves"
         phrase = name + " of up to {} in root mean square over the pixels, unclipped"
-        return {rs.Change(name, phrase): math.prod(shape) ** -0.5}
+        return {rs.Change(name, phrase, brief="{} in root mean square"): math.prod(shape) ** -0.5}
 
 
 @attrs.frozen

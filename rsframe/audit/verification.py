@@ -172,7 +172,7 @@ def _fault(
 def _caveats(run: Run, certifier: Certifier, classes: tuple[type, ...]) -> Iterator[str]:
     """What the radii promise and assume, and what of the certifier could not be checked."""
     if run.threat:
-        yield f"The radii hold against {run.threat} alone, in {run.units}."
+        yield f"The radii cover one kind of change alone: {run.threat}. They are in {run.units}."
     yield from filter(None, scope_and_fault(run.header, classes))
     if run.extra:
         yield f"They also hold after any further shift of ℓ2 length up to {run.extra:g}."

@@ -88,7 +88,10 @@ def sizes(run: Run, radius: float) -> list[str]:
 def size_name(run: Run, radius: float) -> str:
     """A radius in the threat's own terms where it has such, as in "±5°"; or else "radius 0.5"."""
     if not all_at_once(run):
-        return f"radius {radius:.12g}"
+        # The radius is then a true length, and each change may have all of it to itself.
+        found = [Change.of(key).in_brief(size) for key, size in _changes(run, radius).items()]
+        own_terms = radius and 0 < len(found) <= _MOST_SIZES and all(found)
+        return f"radius {radius:.12g}" + (f" ({' or '.join(found)})" if own_terms else "")
     if not radius:
         return "no change"
     if len(run.per_unit) > _MOST_SIZES:
@@ -134,8 +137,8 @@ def _about_radii(run: Run) -> str:
     lengths = f"{norm_name(run.norm)} lengths in {units_of(run)}"
     if not run.threat:
         return f"The radii are {lengths}."
-    text = f"The radii hold against {run.threat} alone"
-    text += "." if all_at_once(run) else f", and are {lengths}."
+    text = f"The radii cover one kind of change alone: {run.threat}."
+    text += "" if all_at_once(run) else f" They are {lengths}."
     if run.per_unit:
         example = run.only_radius or 1
         text += f" A radius of {example:g} allows {allowed(run, example)}."

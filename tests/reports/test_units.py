@@ -5,10 +5,13 @@ import json
 import math
 
 import attrs
+import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
 import rsframe as rs
+from rsframe_gaussian import Gaussian
+from rsframe_image import Brightness
 
 
 def run(name, scale=1.0, data="", **fields):
@@ -126,3 +129,12 @@ def test_sizes_in_a_table_s_columns_come_with_no_range_over_all_columns():
     divided = attrs.evolve(first, header=header | {"preprocessing": {"divided_by": 10}})
     assert "own units" in rs.report(first) and "0 to 79" not in rs.report(first)
     assert "0 to 79" in rs.report(divided)
+
+
+def test_a_verdict_gives_a_subspaces_radius_in_its_own_terms(tmp_path):
+    """An offset t on all 16 pixels has the length 4t, so radius 2 allows ±0.5."""
+    certifier = rs.NC(Gaussian(0.1), threat=Brightness(), probes=(), n=100)
+    h = rs.FunctionClassifier(lambda batch: (batch.mean((1, 2, 3)) > 9) * 1)
+    found = rs.run(certifier, h, [(np.zeros((1, 4, 4)), 0)], out=tmp_path / "a", progress=False)
+    with pytest.raises(rs.RequirementNotMet, match=r"±0\.5 "):
+        rs.report(found, require="0.5@2")
