@@ -26,15 +26,13 @@ from rsframe.diagnostics.zeta import Zeta, zeta
 from rsframe.errors import ImpossibleEvidence, PriorRefuted, RequirementNotMet, SmoothingWarning
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.counts import Evidence, GridEvidence, Observation, RivalEvidence
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import Measurement
+from rsframe.evidence.measurement import Curve, Measurement
 from rsframe.loading.certifiers import certifier_for
 from rsframe.loading.data import load_data
 from rsframe.loading.models import load_model
 from rsframe.loading.threats import load_threat
-from rsframe.models.choosing import OneOutput
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
-from rsframe.models.layouts import ChannelsLast
+from rsframe.models.layouts import ChannelsLast, OneOutput
 from rsframe.models.task import Task, Wording
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper
 from rsframe.registry import hookimpl

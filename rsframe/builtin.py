@@ -17,9 +17,8 @@ from rsframe.evidence.cover import CoverEvidence
 from rsframe.evidence.lattice import LatticeProbe, MapEvidence
 from rsframe.numerics.validation import require
 from rsframe.registry import hookimpl
-from rsframe.sampling.every_draw import EveryDraw
 from rsframe.sampling.numpy_backend import NumpyBackend
-from rsframe.sampling.vote import Vote
+from rsframe.sampling.vote import EveryDraw, Vote
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.derived_noise import Tabulated, Truncated
 from rsframe.smoothing.subspace import Subspace

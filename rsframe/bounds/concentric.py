@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from rsframe.bounds.shifts import AtShift, first_crossing, infimum
-from rsframe.evidence.curve import Curve
+from rsframe.evidence.measurement import Curve
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.drift import drift_of

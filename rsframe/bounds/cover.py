@@ -21,8 +21,7 @@ import attrs
 import scipy
 
 from rsframe.evidence.cover import OPEN, PASSED, Cell, CoverEvidence, Tally
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import formula
+from rsframe.evidence.measurement import Curve, formula
 from rsframe.numerics import margins
 from rsframe.numerics.validation import require
 from rsframe.numerics.wealth import log_wealth

@@ -6,8 +6,7 @@ from rsframe.bounds.concentric import Balls, Concentric, Radial
 from rsframe.bounds.places import Places
 from rsframe.errors import ImpossibleEvidence
 from rsframe.evidence.counts import Evidence
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import formula
+from rsframe.evidence.measurement import Curve, formula
 from rsframe.numerics import margins
 from rsframe.numerics.search import last_positive
 from rsframe.numerics.validation import require

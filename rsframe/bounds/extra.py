@@ -9,7 +9,7 @@ import attrs
 
 from rsframe.bounds.cover import share_needed
 from rsframe.bounds.map import Map
-from rsframe.evidence.curve import Curve
+from rsframe.evidence.measurement import Curve
 from rsframe.numerics import margins
 from rsframe.smoothing.noise import Noise
 

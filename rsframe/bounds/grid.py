@@ -14,8 +14,7 @@ import numpy as np
 from rsframe.bounds.curves import Larger, SingleNoise
 from rsframe.bounds.draws import share
 from rsframe.evidence.counts import GridEvidence
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import formula
+from rsframe.evidence.measurement import Curve, formula
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.intervals import lower_limit

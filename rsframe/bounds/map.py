@@ -25,9 +25,8 @@ import attrs
 import numpy as np
 
 from rsframe.bounds.kernels import Kernel
-from rsframe.evidence.curve import Curve
 from rsframe.evidence.lattice import MapEvidence
-from rsframe.evidence.measurement import formula
+from rsframe.evidence.measurement import Curve, formula
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.validation import norm_order

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 import scipy
 
-from rsframe.evidence.curve import Curve
+from rsframe.evidence.measurement import Curve
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.inverses import normal_quantile

@@ -5,7 +5,7 @@ import math
 
 import attrs
 
-from rsframe.evidence.curve import Curve
+from rsframe.evidence.measurement import Curve
 
 
 @attrs.frozen

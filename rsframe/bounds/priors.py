@@ -11,7 +11,7 @@ import numpy as np
 from rsframe.bounds.perfect import Perfect
 from rsframe.errors import PriorRefuted
 from rsframe.evidence.counts import Evidence
-from rsframe.evidence.curve import Curve
+from rsframe.evidence.measurement import Curve
 from rsframe.numerics import margins
 from rsframe.numerics.inverses import normal_quantile
 from rsframe.numerics.search import least

@@ -14,8 +14,7 @@ import attrs
 from rsframe.bounds.curves import Larger, noise_based
 from rsframe.bounds.places import Places
 from rsframe.evidence.counts import Evidence, RivalEvidence
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import formula
+from rsframe.evidence.measurement import Curve, formula
 from rsframe.numerics import margins
 from rsframe.numerics.search import last_positive
 from rsframe.smoothing.noise import Noise, RadialNoise

@@ -11,8 +11,7 @@ from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.terms import Terms, stated
 from rsframe.errors import PriorRefuted
 from rsframe.evidence.certificate import Certificate
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import Measurement
+from rsframe.evidence.measurement import Curve, Measurement
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, require_type

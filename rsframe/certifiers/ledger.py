@@ -10,8 +10,7 @@ import numpy as np
 from rsframe.certifiers.terms import Committed, Terms, stated
 from rsframe.errors import ImpossibleEvidence, SmoothingWarning
 from rsframe.evidence.certificate import Certificate, Votes
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import Measurement
+from rsframe.evidence.measurement import Curve, Measurement
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array

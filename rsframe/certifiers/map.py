@@ -12,15 +12,13 @@ from rsframe.bounds.extra import WithExtra, lead_needed
 from rsframe.bounds.kernels import density_of
 from rsframe.certifiers.base import certificate_of
 from rsframe.certifiers.ledger import Ledger
-from rsframe.certifiers.observing import observe
 from rsframe.certifiers.planning.lattice_design import design_lattice, farthest
 from rsframe.certifiers.planning.map_pilot import MapPilot
-from rsframe.certifiers.plans import require_drawn, require_kind, require_queries
+from rsframe.certifiers.plans import observe, require_drawn, require_kind, require_queries
 from rsframe.certifiers.sampled import SampledCertifier, as_extra
 from rsframe.certifiers.terms import Terms
 from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
-from rsframe.evidence.curve import Curve
 from rsframe.evidence.lattice import (
     MOST_DIMENSIONS,
     MOST_GROUPS,
@@ -28,7 +26,7 @@ from rsframe.evidence.lattice import (
     LatticeProbe,
     MapEvidence,
 )
-from rsframe.evidence.measurement import Measurement
+from rsframe.evidence.measurement import Curve, Measurement
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.intervals import lower_limit

@@ -11,10 +11,15 @@ from rsframe.bounds.curves import require_concentric
 from rsframe.bounds.draws import Draw, listed, looks, proportional_looks, share
 from rsframe.certifiers.base import certificate_of
 from rsframe.certifiers.ledger import Ledger
-from rsframe.certifiers.observing import bounds_a_rival, observe
 from rsframe.certifiers.planning.auto import Auto, probes_can_help
 from rsframe.certifiers.planning.stopping import Stopping
-from rsframe.certifiers.plans import require_drawn, require_kind, require_queries
+from rsframe.certifiers.plans import (
+    bounds_a_rival,
+    observe,
+    require_drawn,
+    require_kind,
+    require_queries,
+)
 from rsframe.certifiers.sampled import Probes, SampledCertifier, as_probes, as_radii
 from rsframe.certifiers.terms import Terms
 from rsframe.errors import SmoothingWarning
@@ -25,7 +30,7 @@ from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import norm_or_zero, number, require, whole
 from rsframe.sampling.perturbation import Perturbation
-from rsframe.sampling.shells import ShellVotes
+from rsframe.sampling.placed import ShellVotes
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.change import rounded_down
 from rsframe.smoothing.noise import RadialNoise, checked_norm, smoothing_law

@@ -10,9 +10,8 @@ from rsframe.bounds.draws import listed
 from rsframe.bounds.priors import UnderPrior
 from rsframe.certifiers.base import certificate_of, unrefuted
 from rsframe.certifiers.ledger import Ledger
-from rsframe.certifiers.observing import observe
 from rsframe.certifiers.planning.pilot import even_in_log
-from rsframe.certifiers.plans import require_drawn, require_kind, require_queries
+from rsframe.certifiers.plans import observe, require_drawn, require_kind, require_queries
 from rsframe.certifiers.sampled import Probes, SampledCertifier, as_probes
 from rsframe.errors import ImpossibleEvidence, PriorRefuted
 from rsframe.evidence.certificate import Certificate
@@ -21,7 +20,7 @@ from rsframe.evidence.measurement import Measurement
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.validation import require, require_type
-from rsframe.sampling.shells import ShellVotes
+from rsframe.sampling.placed import ShellVotes
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.derived_noise import Tabulated
 from rsframe.smoothing.noise import Noise, checked_radial

@@ -1,18 +1,45 @@
 """`rsframe certify`."""
 
+from collections import defaultdict
 from typing import Any
 
 import click
 
 import rsframe as rs
 from rsframe.cli import flags as shared
-from rsframe.cli.headings import Grouped
 from rsframe.cli.smoothing import noise_and_threat
 from rsframe.numerics.validation import norm_or_zero
 from rsframe.registry import registry
 from rsframe.reports.deploy_command import MODEL_FILES, MODEL_KEYS, without_outer_folders
 from rsframe.sampling.backends import BackendChoice
 from rsframe.specs.parsing import construct, parse_noise, resolve
+
+_FLAGS = {
+    "The model": "model weights weights-key denoiser denoiser-weights denoiser-weights-key "
+    "task normalize classes stochastic stochastic-rows",
+    "The data": "data class-map arrays divide-by channels-last",
+    "A folder of images": "resize crop channels suffixes exif",
+    "A table": "label-column ignore-columns decimal",
+    "Which inputs": "start skip max sample",
+    "The certificate": "noise threat norm rivals probe prior certifier alpha",
+    "The budget": "n n0 stop-at tolerance only-correct",
+    "The run": "out seed keep-going",
+    "Speed and machines": "device batch precision compile engine backend workers scheduler",
+}
+_HEADING = {f"--{flag}": heading for heading, flags in _FLAGS.items() for flag in flags.split()}
+
+
+class Grouped(click.Command):
+    """A command that lists its flags under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = defaultdict(list)
+        for flag in self.get_params(ctx):
+            if record := flag.get_help_record(ctx):
+                records[_HEADING.get(flag.opts[0], "Other")].append(record)
+        for heading in filter(records.get, [*_FLAGS, "Other"]):
+            with formatter.section(heading):
+                formatter.write_dl(records[heading])
 
 
 @click.command("certify", cls=Grouped)

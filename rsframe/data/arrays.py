@@ -12,7 +12,7 @@ import numpy as np
 
 from rsframe.data.dataset import Data
 from rsframe.data.in_memory import labels_from, with_labels
-from rsframe.data.limits import ARRAY_BYTES, MOST_VALUES, require_within
+from rsframe.numerics.limits import ARRAY_BYTES, MOST_VALUES, require_within
 from rsframe.numerics.validation import require
 
 # `arr_1` is what numpy.savez calls a second array that was given no name.

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from rsframe.data.limits import MOST_SAMPLE
+from rsframe.numerics.limits import MOST_SAMPLE
 from rsframe.numerics.validation import require, whole
 
 

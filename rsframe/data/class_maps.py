@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 from rsframe.data.frames import as_number
-from rsframe.data.limits import CLASS_MAP_BYTES, require_within
 from rsframe.data.tables import separator_of
 from rsframe.files import PathLike
-from rsframe.models.labels import spelt
-from rsframe.models.spelling import composed, spelt_as
+from rsframe.models.labels import composed, spelt, spelt_as
+from rsframe.numerics.limits import CLASS_MAP_BYTES, require_within
 from rsframe.numerics.validation import require
 
 ClassMap: TypeAlias = Mapping[Any, Any] | PathLike

@@ -13,8 +13,8 @@ import numpy as np
 from rsframe.data.dataset import Data
 from rsframe.data.frames import Labels, Rows, compact, numbered_labels, split_columns
 from rsframe.data.in_memory import with_labels
-from rsframe.data.limits import TABLE_BYTES, require_within
 from rsframe.data.tables import LAYOUT, MISSING, Table, is_numeral, numbers
+from rsframe.numerics.limits import TABLE_BYTES, require_within
 
 if TYPE_CHECKING:
     from pandas import DataFrame, Series

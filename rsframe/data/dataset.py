@@ -21,8 +21,7 @@ from rsframe.data.class_maps import (
 from rsframe.data.frames import Rows, places_of
 from rsframe.data.images import Images, are_images, pixel_units, pixels
 from rsframe.models.checks import checked_input
-from rsframe.models.labels import spelt
-from rsframe.models.spelling import spelt_as
+from rsframe.models.labels import spelt, spelt_as
 from rsframe.models.task import DEFAULT_TASK, Target, Task, as_task
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.limits import MOST_INPUTS

@@ -13,8 +13,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.models.labels import spelt
-from rsframe.models.spelling import composed, folded, spelt_as
+from rsframe.models.labels import composed, folded, spelt, spelt_as
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.validation import require
 

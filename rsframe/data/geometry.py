@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from rsframe.data.limits import MOST_PIXELS, MOST_SIDE
+from rsframe.numerics.limits import MOST_PIXELS, MOST_SIDE
 from rsframe.numerics.validation import require, whole
 
 _FILTERS = {one.name.lower(): one for one in Image.Resampling}

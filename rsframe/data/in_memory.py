@@ -1,5 +1,10 @@
-"""`Data` from what a script hands over: a frame, a data set, a list, or a pair of arrays."""
+"""`Data` from what a script hands over.
 
+That may be a frame, a data set, a torch `DataLoader`, a list, a pair of arrays, or rows that are
+dictionaries, as Hugging Face's `datasets` gives them.
+"""
+
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -8,15 +13,15 @@ import numpy as np
 from PIL import Image
 
 from rsframe.data.dataset import Data
-from rsframe.data.dict_rows import Fields, are_dicts, keys_of, label_values, with_feature_names
 from rsframe.data.frames import Labels, Rows, is_pandas, numbered_labels, split_columns
 from rsframe.data.images import Images
-from rsframe.data.loaders import without_loader
 from rsframe.numerics.arrays import on_host
 from rsframe.numerics.validation import require
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_USUAL_INPUTS = ("image", "img", "pixel_values")
 
 
 class DataLike(Protocol):
@@ -139,3 +144,98 @@ def from_frame(
     data = Data(Rows.of(frame.iloc[:, features]), columns=columns)
     source = f"the column {', '.join(repr(names[k]) for k in labels)}"
     return with_labels(data, labels_from(frame.iloc[:, labels], source)) if labels else data
+
+
+def without_loader(given: Any) -> Any:
+    """A `DataLoader`'s data set, if the loader only batches and shuffles. Other data as it is."""
+    data = sys.modules.get("torch.utils.data")  # Importing torch is slow, and may not be needed.
+    if data is None or not isinstance(given, data.DataLoader):
+        return given
+    batches = given.batch_sampler
+    sampler = batches.sampler if type(batches) is data.BatchSampler else None
+    each_once = (
+        type(sampler) in (data.SequentialSampler, data.RandomSampler)
+        and not getattr(sampler, "replacement", False)
+        and len(batches.sampler) == len(batches.sampler.data_source) == len(given.dataset)
+    )
+    if not each_once:
+        raise ValueError(
+            "this DataLoader may not give each item of its data set once, by its sampler or its "
+            "batching. Give loader.dataset for all items, or a torch.utils.data.Subset of them"
+        )
+    if given.collate_fn is not data.default_collate or (
+        type(given).__iter__ is not data.DataLoader.__iter__
+    ):
+        raise ValueError(
+            "this DataLoader may change its items, by a collate_fn or an __iter__ of its own. "
+            "Give a data set whose items are as the model takes them, such as loader.dataset"
+        )
+    return given.dataset
+
+
+def are_dicts(rows: Any) -> bool:
+    """Whether this is a sequence of dictionaries, as far as its first row tells."""
+    try:
+        return isinstance(rows[0], Mapping)
+    except Exception:  # The run reports the error when it reaches this input.
+        return False
+
+
+@attrs.frozen
+class Fields:
+    """Of each row, the value under one key; or the tuple of those under several."""
+
+    rows: Any
+    keys: tuple[Any, ...]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> Any:
+        row = self.rows[int(index)]
+        for key in self.keys:
+            require(key in row, f"row {index}", f"have the key {key!r}", list(row))
+        values = tuple(np.asarray(row[k]) if type(row[k]) is list else row[k] for k in self.keys)
+        return values if len(values) > 1 else values[0]
+
+
+def keys_of(
+    row: Mapping[Any, Any], label_column: str | None, ignored: Sequence[str]
+) -> tuple[Any, ...]:
+    """The key of the input, and then that of the label if there is one."""
+    keys = list(row)
+    label_column = label_column or ("labels" if "labels" in row and "label" not in row else None)
+    others, labels = split_columns(list(map(str, keys)), label_column, ignored, "each row")
+    # Beside a label, a picture may come with its id, its file's name and the like.
+    usual = [place for place in others if keys[place] in _USUAL_INPUTS]
+    inputs = usual if usual and labels else others
+    if len(inputs) > 1 or len(labels) > 1:
+        raise ValueError(
+            f"the rows have the keys {keys[:20]}, and must have one input and at most one label. "
+            "Choose with --label-column and --ignore-columns (in a script, "
+            "rs.load_data(rows, label_column=…, ignore_columns=[…]))"
+        )
+    return tuple(keys[place] for place in inputs + labels)
+
+
+def label_values(rows: Any, key: Any) -> list[Any]:
+    """Each row's label. A `datasets.Dataset` gives a column without decoding its pictures."""
+    if hasattr(rows, "column_names") and getattr(rows, "format", {}).get("type") != "custom":
+        return list(rows[key])
+    labels = Fields(rows, (key,))
+    return [labels[index] for index in range(len(rows))]
+
+
+def with_feature_names(rows: Any, key: Any, labels: Labels) -> Labels | None:
+    """The labels with the names of a `datasets.ClassLabel`, in which −1 stands for no label."""
+    features, (numbers, own) = getattr(rows, "features", None), labels
+    names = getattr(features.get(key), "names", None) if isinstance(features, Mapping) else None
+    if own or not names:
+        return labels
+    if np.all(numbers == -1):
+        return None
+    for index in np.flatnonzero(~np.isin(numbers, range(len(names))))[:1]:
+        raise ValueError(f"row {index} has the label {numbers[index]}, which is no class")
+    # Names that repeat cannot tell classes apart, and names that count from 0 add nothing.
+    plain = len({*names}) < len(names) or names == [str(k) for k in range(len(names))]
+    return numbers, () if plain else tuple(names)

@@ -8,15 +8,14 @@ import numpy as np
 from rsframe.data.class_maps import Numbering
 from rsframe.data.columns import for_arrays, framed, require_numbers, with_columns
 from rsframe.data.dataset import Data
-from rsframe.data.dict_rows import are_dicts
 from rsframe.data.features import Features
 from rsframe.data.folder_reading import read_for_model
 from rsframe.data.frames import is_pandas, places_of
-from rsframe.data.in_memory import as_data
+from rsframe.data.in_memory import are_dicts, as_data
 from rsframe.data.layout import with_integers, with_layout
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import info_of
-from rsframe.models.spelling import folded
+from rsframe.models.labels import folded
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.smoothing.noise import Noise

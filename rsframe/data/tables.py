@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rsframe.data.frames import as_number, column_named
-from rsframe.data.limits import LONGEST_LINE
-from rsframe.models.spelling import folded
+from rsframe.models.labels import folded
+from rsframe.numerics.limits import LONGEST_LINE
 from rsframe.numerics.validation import require
 
 if TYPE_CHECKING:

@@ -1,11 +1,12 @@
 """The very smoothed classifier that a run certified, for inputs that are read as the run's were."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from rsframe.data.dataset import Data
 from rsframe.data.folder_reading import read_as_recorded
@@ -14,11 +15,10 @@ from rsframe.data.images import Images, is_picture, pixel_units
 from rsframe.data.in_memory import from_images
 from rsframe.data.matching import by_name
 from rsframe.data.recorded import as_in_run, as_recorded
-from rsframe.deployment.scale import scale_check
 from rsframe.files import PathLike
-from rsframe.models.choosing import with_output
 from rsframe.models.classifier import BaseClassifier, looks_channels_last
-from rsframe.models.spelling import spelt_as
+from rsframe.models.labels import spelt_as
+from rsframe.models.layouts import with_output
 from rsframe.models.wrappers import Denoised, Labelled, Normalized
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require, require_type
@@ -26,9 +26,12 @@ from rsframe.runfile.file import read_run
 from rsframe.runfile.results import Run
 from rsframe.runs.same_model import require_model_of
 from rsframe.sampling.rule import rule_for
+from rsframe.smoothing.threat import Threat
 from rsframe.specs.description import rebuild
 
 _PLAIN_DIVISOR = 100  # From here on, the size of values shows whether they were divided.
+_PLAINLY_OUTSIDE = 0.2  # The root mean square by which an input's values pass [0, 1].
+_MOST_AXES = 64  # Of a threat whose effect on the values is tried out.
 
 
 def run_at(path: PathLike, classes: Iterable[type] = ()) -> Run:
@@ -152,3 +155,61 @@ def _read_like_run(picture: Any, header: Any) -> Array:
             "does not say how to read one. Give an array that is made as the run's were"
         )
     return from_images(Images([picture], channels=shape[0])).input(0)
+
+
+def scale_check(run: Run, threat: Threat | None) -> Callable[[NDArray[Any]], None] | None:
+    """If the run's inputs were pictures from 0 to 1, a function that refuses any plainly other.
+
+    An input within a certified radius of a picture may leave [0, 1], and must still get its answer.
+    So an input is refused only if twice the run's largest radius cannot explain its values.
+    """
+    if run.data_units != pixel_units(0, 1):
+        return None
+    reach = 2 * max((row.radius for row in run.rows), default=0)
+    return partial(_require_scale, threat, run.norm, reach)
+
+
+def _require_scale(threat: Threat | None, norm: float, reach: float, x: NDArray[Any]) -> None:
+    outside = _outside(x)
+    if not _is_plain(outside):
+        return
+    if norm == 0:  # A sticker may hold any values at all, but it covers a part of the picture.
+        unexplained = bool(np.mean(outside > 0) > 0.5)
+    elif threat:
+        unexplained = _is_plain(np.maximum(outside - _overshoot(threat, x.shape, reach), 0))
+    else:
+        unexplained = bool(np.linalg.norm(outside, norm) > reach)
+    if unexplained:
+        raise ValueError(
+            f"the run's inputs were pixels from 0 to 1, and this one has values from {x.min():.3g} "
+            f"to {x.max():.3g}. Give the picture itself, or its pixels from 0 to 1: the smoothed "
+            "model does any normalising, after the noise"
+        )
+
+
+def _outside(x: NDArray[Any]) -> NDArray[Any]:
+    """How far each value lies from [0, 1]."""
+    return np.asarray(np.abs(x - x.clip(0, 1)), float).ravel()
+
+
+def _is_plain(outside: NDArray[Any]) -> bool:
+    return bool(np.sqrt(np.mean(outside**2)) > _PLAINLY_OUTSIDE)
+
+
+def _overshoot(threat: Threat, shape: tuple[int, ...], reach: float) -> float:
+    """How far shifts of size `reach` take a picture's values out of [0, 1], summed over the axes.
+
+    This is tried on a black picture, a white one, and each with one value of the other colour. It
+    is an upper bound for a linear threat, and an estimate for any other.
+    """
+    dim, size = threat.dimension(shape), min(reach, threat.limit)
+    if dim > _MOST_AXES or not np.isfinite(size):
+        return np.inf
+    black = np.zeros((2, *shape), np.float32)
+    black[1].flat[0] = 1
+    pictures = np.concatenate([black, 1 - black])
+
+    def most(shift: NDArray[Any]) -> float:
+        return float(_outside(on_host(threat.apply(pictures, np.tile(shift, (4, 1))))).max())
+
+    return sum(max(most(axis), most(-axis)) for axis in np.float32(size) * np.eye(dim, dtype="f"))

@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.evidence.counts import Evidence, GridEvidence
-from rsframe.evidence.curve import Curve
-from rsframe.evidence.measurement import Measurement
+from rsframe.evidence.measurement import Curve, Measurement
 from rsframe.numerics.validation import number, require
 from rsframe.smoothing.change import Change, changes_written, rounded_down
 from rsframe.smoothing.noise import Noise

@@ -15,22 +15,22 @@ from rsframe.data.arrays import default_divisor, read_arrays
 from rsframe.data.class_maps import ClassMap
 from rsframe.data.csv_data import listed_pictures, read_csv
 from rsframe.data.dataset import Data
-from rsframe.data.dict_rows import are_dicts
 from rsframe.data.frames import is_pandas
 from rsframe.data.images import Images, Listing, is_image
 from rsframe.data.in_memory import (
     DataLike,
+    are_dicts,
     as_data,
     from_dicts,
     from_frame,
     from_images,
     with_labels,
+    without_loader,
 )
-from rsframe.data.limits import TABLE_BYTES, require_within
-from rsframe.data.loaders import without_loader
 from rsframe.data.recorded import as_recorded
 from rsframe.files import PathLike
 from rsframe.models.task import Task, as_task
+from rsframe.numerics.limits import TABLE_BYTES, require_within
 from rsframe.numerics.validation import positive_number
 from rsframe.registry import registry
 from rsframe.specs.parsing import construct, resolve

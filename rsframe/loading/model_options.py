@@ -5,8 +5,8 @@ from typing import Any
 
 import attrs
 
-from rsframe.models.choosing import OneOutput
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
+from rsframe.models.layouts import OneOutput
 from rsframe.models.task import DEFAULT_TASK
 from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized
 

@@ -15,8 +15,8 @@ from rsframe.files import PathLike
 from rsframe.loading.model_options import with_options
 from rsframe.loading.notes import notes_in
 from rsframe.loading.onnx_files import is_onnx
-from rsframe.models.choosing import with_output
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.layouts import with_output
 from rsframe.models.wrappers import Denoised, Labelled, Normalized
 from rsframe.numerics.arrays import on_host
 from rsframe.registry import registry

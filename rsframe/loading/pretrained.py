@@ -10,10 +10,9 @@ from typing import Any
 import attrs
 import torch
 
-from rsframe.data.limits import MOST_SIDE
 from rsframe.models.classifier import BaseClassifier, held_by, within
 from rsframe.models.task.outputs import MOST_CLASSES
-from rsframe.numerics.limits import bounded
+from rsframe.numerics.limits import MOST_SIDE, bounded
 from rsframe.numerics.validation import require
 
 _ATTRIBUTE = "rsframe_pretrained"

@@ -17,8 +17,8 @@ from rsframe.loading.modules import device_named, joined, torch_parts
 from rsframe.loading.notes import note_training, notes_in
 from rsframe.loading.unpickling import is_torchscript
 from rsframe.loading.weights import load_weights
-from rsframe.models.choosing import with_output
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.layouts import with_output
 from rsframe.models.torch.state import seeded
 from rsframe.models.wrappers import Denoised
 from rsframe.registry import registry

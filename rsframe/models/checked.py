@@ -6,9 +6,8 @@ from typing import Any, cast
 import numpy as np
 
 from rsframe.errors import DependentVotes, ended_device, ran_out
-from rsframe.models.checks import CHECK_ROWS, Arrays, BatchCheck
+from rsframe.models.checks import CHECK_ROWS, Arrays, BatchCheck, draws_in_every_call
 from rsframe.models.classifier import ROWS, BaseClassifier
-from rsframe.models.randomness import draws_in_every_call
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require_type, whole
 

@@ -1,5 +1,10 @@
 """Checks on the input and on the model that run before any vote counts."""
 
+import pickle
+import random
+import sys
+import time
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -7,6 +12,7 @@ from numpy.typing import NDArray
 
 from rsframe.errors import ended_device
 from rsframe.models.classifier import BaseClassifier
+from rsframe.models.exclusive import own_turn
 from rsframe.numerics.arrays import Array, on_host
 
 CHECK_ROWS = 10
@@ -14,6 +20,7 @@ CHECK_ROWS = 10
 STRETCHES = np.array([5.0] * 6 + [500.0])
 _MOST_QUERIES = 64  # Of one check. The search near a boundary gets what the other parts leave.
 _STEPS_BETWEEN_ROWS = 128  # That search takes so many steps from one noisy input to another.
+_CALLS_WATCHED = 8
 
 
 class Arrays(Protocol):
@@ -229,3 +236,39 @@ class BatchCheck:
                 raise
             return False  # A model may refuse inputs that its noise would never produce.
         return alone.differ(np.arange(len(rows)), again)
+
+
+@own_turn()
+def draws_in_every_call(ask: Callable[[], object]) -> bool:
+    """Whether a global generator moves during each of several calls of `ask`.
+
+    A model that draws once for a whole batch makes the batch's votes count as one. Such a draw may
+    change the answers in only one call of a hundred, which no test of the answers would show. But
+    the draw is made in every call, and so moves the generator of Python, NumPy or torch.
+
+    Another thread of the program may draw too. So after each call this waits for as long as the
+    call took, and a generator that moves in that pause is not held against the model.
+    """
+    suspects = {*_generator_states()}
+    for _ in range(_CALLS_WATCHED):
+        before, start = _generator_states(), time.perf_counter()
+        ask()
+        after = _generator_states()
+        suspects = {name for name in suspects if before[name] != after[name]}
+        if not suspects:
+            return False
+        time.sleep(time.perf_counter() - start)
+        suspects &= {
+            name for name, state in _generator_states().items() if state == after.get(name)
+        }
+    return bool(suspects)
+
+
+def _generator_states() -> dict[str, object]:
+    states: dict[str, object] = {"python": random.getstate()}
+    states |= {"numpy": pickle.dumps(np.random.get_state(legacy=False))}
+    if torch := sys.modules.get("torch"):
+        gpus = torch.cuda.default_generators  # Empty until CUDA is in use.
+        for number, generator in enumerate([torch.default_generator, *gpus]):
+            states[f"torch {number}"] = generator.get_state().numpy().tobytes()
+    return states

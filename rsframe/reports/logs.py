@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rsframe.data.frames import as_number
-from rsframe.data.limits import LOG_BYTES, require_within
 from rsframe.data.tables import LAYOUT, Table, numbers
 from rsframe.errors import SmoothingWarning
 from rsframe.numerics.arrays import Floats
+from rsframe.numerics.limits import LOG_BYTES, require_within
 from rsframe.reports.markup import as_csv
 from rsframe.reports.summary import representative
 from rsframe.reports.units import unusual_range

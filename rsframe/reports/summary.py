@@ -14,13 +14,14 @@ from rsframe.models.task import Task, Wording
 from rsframe.reports import units
 from rsframe.reports.groups import (
     Group,
+    are_rivals,
     as_groups,
+    may_differ_by_luck,
     partition,
     require_one_measure,
     same_inputs,
     sigma_written,
 )
-from rsframe.reports.ranking import are_rivals, may_differ_by_luck
 from rsframe.reports.scores import all_or_nothing, copies, interval, largest_radius
 from rsframe.runfile.results import Run, checked_radii
 

@@ -1,11 +1,14 @@
-"""Queries at places that were chosen on the host, with the label of each kept."""
+"""Statistics that keep where each vote fell: at places chosen on the host, or in shells."""
+
+from collections.abc import Sequence
 
 import attrs
+import numpy as np
 
 from rsframe.numerics.arrays import Array, Floats, constant
 from rsframe.sampling.statistic import Block, Statistic
 from rsframe.smoothing.backend import Backend, Stream
-from rsframe.smoothing.noise import Noise
+from rsframe.smoothing.noise import Noise, lengths
 
 
 @attrs.frozen
@@ -53,3 +56,25 @@ class LabelsAt(Labels):
 
     def place(self, backend: Backend, noise: Array, start: int) -> Array:
         return constant(self.places, noise)[start : start + len(noise)] + self.spacing * noise
+
+
+class ShellVotes(Statistic):
+    """A row per shell, innermost first, with the votes for each class.
+
+    With a `label` there are two columns, for the other classes and for that one.
+    """
+
+    def __init__(self, radii: Sequence[float], label: int | None = None) -> None:
+        self._radii, self._label = np.array(radii, float), label
+        self._placed: Array = None
+
+    def shape(self, dim: int, classes: int) -> tuple[int, ...]:
+        return len(self._radii) + 1, classes if self._label is None else 2
+
+    def add(self, total: Array, block: Block) -> None:
+        xp = block.xp
+        if self._placed is None:
+            self._placed = block.backend.asarray(self._radii)
+        shell = xp.searchsorted(self._placed, xp.astype(lengths(xp, block.noise), xp.float64))
+        column = block.labels if self._label is None else (block.labels == self._label) * 1
+        block.backend.count(xp.reshape(total, (-1,)), shell * total.shape[1] + column)

@@ -35,9 +35,8 @@ from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.threat import Distortion, Threat, checked_threat
 from rsframe.specs.parsing import construct, resolve
 from rsframe.training import checkpoints, fine_tuning, resuming
-from rsframe.training.batches import Epoch
+from rsframe.training.batches import Epoch, Reader
 from rsframe.training.objective import Objective
-from rsframe.training.reader import Reader
 from rsframe.training.step import noise_to_train
 from rsframe.training.trainer import (
     Schedule,

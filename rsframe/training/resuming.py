@@ -21,11 +21,12 @@ from rsframe.specs.description import written
 from rsframe.training.batches import (
     Batch,
     Epoch,
+    Reader,
     checksums,
     host_randomness,
+    labelled_at,
     restore_host_randomness,
 )
-from rsframe.training.reader import Reader, labelled_at
 from rsframe.training.trainer import Trainer
 
 _FEWEST_FOR_SPREAD = 32

@@ -8,9 +8,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 import rsframe as rs
 from helpers import linear
 from rsframe import testing
-from rsframe.sampling.placed import LabelsAt, Offsets
+from rsframe.sampling.placed import LabelsAt, Offsets, ShellVotes
 from rsframe.sampling.sampler import Sampler
-from rsframe.sampling.shells import ShellVotes
 from rsframe.sampling.torch_backend import TorchBackend
 from rsframe_gaussian import FirstOrderNC, Gaussian, GeneralizedGaussian
 from rsframe_gaussian.first_order import _NoiseSums

@@ -10,7 +10,7 @@ from scipy import stats
 import rsframe as rs
 from helpers import below, linear
 from rsframe.errors import DependentVotes, NotDifferentiable
-from rsframe.sampling.looks import leads, looks
+from rsframe.sampling.vote import leads, looks
 from rsframe_gaussian import Gaussian
 from rsframe_tasks import MedianNC
 

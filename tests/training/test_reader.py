@@ -12,7 +12,7 @@ from PIL import Image
 import rsframe as rs
 from rsframe.data.images import Images
 from rsframe.specs.description import describe
-from rsframe.training import reader
+from rsframe.training import batches
 from rsframe_gaussian import Gaussian
 
 
@@ -80,7 +80,7 @@ def test_a_folder_trains_as_its_prepared_arrays_do(tmp_path, noise, sides, optio
 def test_more_epochs_decode_only_the_pictures_past_the_limit(
     tmp_path, monkeypatch, decoded, room, past_the_limit
 ):
-    monkeypatch.setattr(reader, "MOST_KEPT_BYTES", room)
+    monkeypatch.setattr(batches, "MOST_KEPT_BYTES", room)
     totals = []
     for epochs in (1, 3):
         data = folder(tmp_path, [4] * 8)

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.numerics.arrays import Array, constant
-from rsframe.sampling.looks import fewest_to_lead, looks
 from rsframe.sampling.queries import Queries
 from rsframe.sampling.rule import Rule
 from rsframe.sampling.statistic import Block, Statistic
+from rsframe.sampling.vote import fewest_to_lead, looks
 
 _BITS = (MOST_CLASSES - 1).bit_length()
 

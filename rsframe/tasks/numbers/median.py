@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.validation import require
-from rsframe.sampling.looks import fewest_to_lead, looks
 from rsframe.sampling.queries import Queries
 from rsframe.sampling.rule import Rule
 from rsframe.sampling.statistic import Block, Statistic
+from rsframe.sampling.vote import fewest_to_lead, looks
 
 _MOST_VALUES = 10**8
 _SHARE_OF_TOLERANCE = 0.1
