@@ -5,6 +5,7 @@ a user's own arithmetic in float32, which also dwarfs the rounding of the double
 """
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise
 from typing import TypeAlias
 
@@ -25,6 +26,8 @@ _PLACE = 1e-6  # Of the largest number in working out where a pixel comes from.
 _RELATIVE = 1e-5  # Of a sum or product of positive numbers, so that black stays black.
 _ABSOLUTE = 2e-6  # Of a difference of pixels.
 _UNDERFLOW = 1e-30  # What is smaller may become 0, and a small power would magnify the gap.
+
+_CACHED_PIXELS = 2**13  # That are interpolated at a time, so that the work stays in the cache.
 
 
 def photographed(x: Floats, ranges: Mapping[str, Limits]) -> Limits:
@@ -56,7 +59,7 @@ def photographed(x: Floats, ranges: Mapping[str, Limits]) -> Limits:
 def _outward(below: Floats, above: Floats) -> Limits:
     """Both limits clipped to [0, 1], and moved apart by a step's rounding error."""
     below = below.clip(0, 1) * (1 - _RELATIVE) - _UNDERFLOW
-    return below.clip(0), (above * (1 + _RELATIVE)).clip(0, 1)
+    return below.clip(0, 1), (above * (1 + _RELATIVE)).clip(0, 1)
 
 
 @attrs.frozen
@@ -84,7 +87,8 @@ class _Interval:
 def _sources(height: int, width: int, t: Mapping[str, Limits]) -> tuple[_Interval, _Interval]:
     """Where each pixel may come from, from the centre: the warp's steps undone, last first."""
     zero = np.zeros((1, 1, 1, 1))
-    row, column = (_Interval(places[None, None], zero) for places in offsets(height, width))
+    rows, columns = offsets(height, width)
+    row, column = _Interval(rows + zero, zero), _Interval(columns + zero, zero)
     largest = max(height, width) + zero
     if "down" in t:
         row, column = row - _Interval.between(*t["down"]), column - _Interval.between(*t["right"])
@@ -118,27 +122,40 @@ def _warped(x: Floats, t: Mapping[str, Limits]) -> Limits:
     pixels a side, the extremes are among nine points: the ends and the line between, both ways.
     """
     channels, height, width = x.shape
-    padded = np.pad(x, [(0, 0), (1, 3), (1, 3)])
+    padded = np.zeros((channels, height + 4, width + 4))
+    padded[:, 1:-3, 1:-3] = x
     row, column = _sources(height, width, t)
-    (top, *down), (left, *across) = _span(row, height), _span(column, width)
-    corner = (np.arange(channels)[:, None, None] * (height + 4) + top) * (width + 4) + left
-    below, above = _extremes(padded, corner, _weights(*down), _weights(*across), 2)
+    # From here on, the pixels of all boxes are one flat list, and the channels come first.
+    spans = np.broadcast_arrays(*_span(row, height), *_span(column, width))
+    top, upper, lower, left, near, far = (one.ravel() for one in spans)
+    corner, farthest = top * (width + 4) + left, np.maximum(lower, far)
+    below, above = np.empty((2, channels, len(corner)))
+
+    def enclose(places: slice | NDArray[np.int64], side: int) -> None:
+        down, across = _weights(upper[places], lower[places]), _weights(near[places], far[places])
+        below[:, places], above[:, places] = _extremes(padded, corner[places], down, across, side)
+
+    for first in range(0, len(corner), _CACHED_PIXELS):
+        enclose(slice(first, first + _CACHED_PIXELS), 2)
     # Four corners are enough unless a line of the grid crosses the box, as it does for few pixels.
-    boxes, _, rows, columns = np.nonzero((down[1] > 1) | (across[1] > 1))
-    crossed = boxes, slice(None), rows, columns
-    downwards, sideways = (_weights(low[crossed], high[crossed]) for low, high in (down, across))
-    below[crossed], above[crossed] = _extremes(padded, corner[crossed], downwards, sideways, 3)
+    enclose(np.flatnonzero(farthest > 1), 3)
 
     # Over a wider box, take the extremes of the pixels in a square that holds it.
-    side, size = np.ceil(np.maximum(down[1], across[1])) + 1, 3
-    while size < side.max():
+    size = 3
+    while farthest.max() > size - 1:
         smaller, size = size, size * 3 // 2
-        wide = np.broadcast_to((smaller < side) & (side <= size), corner.shape)
+        wide = (farthest > smaller - 1) & (farthest <= size - 1)
         if wide.any():
             window = {"size": size, "origin": -(size // 2), "mode": "constant", "axes": (1, 2)}
-            below[wide] = scipy.ndimage.minimum_filter(padded, **window).take(corner[wide])
-            above[wide] = scipy.ndimage.maximum_filter(padded, **window).take(corner[wide])
-    return below, above
+            below[:, wide] = _at(scipy.ndimage.minimum_filter(padded, **window), corner[wide])
+            above[:, wide] = _at(scipy.ndimage.maximum_filter(padded, **window), corner[wide])
+    shape = channels, -1, height, width
+    return below.reshape(shape).swapaxes(0, 1), above.reshape(shape).swapaxes(0, 1)
+
+
+def _at(picture: Floats, places: NDArray[np.int64]) -> Floats:
+    """Each channel's pixels at those flat indices."""
+    return picture.reshape(len(picture), -1).take(places, axis=1)
 
 
 def _extremes(
@@ -149,17 +166,12 @@ def _extremes(
     side: int,
 ) -> Limits:
     """Over the points between the `side` × `side` pixels from each flat index in `corner` on."""
-    pixels, width = padded.ravel(), padded.shape[-1]
     lines = [
-        _points([pixels[line * width + k :].take(corner) for k in range(side)], across)
+        _points([_at(padded, corner + (line * padded.shape[2] + k)) for k in range(side)], across)
         for line in range(side)
     ]
     points = [one for column in zip(*lines, strict=True) for one in _points(column, down)]
-    below, above = np.minimum(*points[:2]), np.maximum(*points[:2])
-    for point in points[2:]:
-        np.minimum(below, point, out=below)
-        np.maximum(above, point, out=above)
-    return below, above
+    return reduce(np.minimum, points), reduce(np.maximum, points)
 
 
 def _span(place: _Interval, size: int) -> tuple[NDArray[np.int64], Floats, Floats]:

@@ -39,10 +39,9 @@ def clipped(x: Array) -> Array:
 
 
 @lru_cache(maxsize=16)
-def offsets(height: int, width: int) -> Floats:
-    """Each pixel's place below and to the right of the centre, as (2, height, width)."""
-    centre = (np.array([height, width])[:, None, None] - 1) / 2
-    return np.asarray(np.indices((height, width)) - centre)
+def offsets(height: int, width: int) -> tuple[Floats, Floats]:
+    """Each row's place below the centre, as (height, 1), and each column's to the right of it."""
+    return np.arange(height)[:, None] - (height - 1) / 2, np.arange(width) - (width - 1) / 2
 
 
 def warped(x: Array, t: Mapping[str, Array]) -> Array:
@@ -51,8 +50,8 @@ def warped(x: Array, t: Mapping[str, Array]) -> Array:
     angle, zoom, shear, right, down = (
         t.get(name, 0 * some) for name in ("rotation", "zoom", "shear", "right", "down")
     )
-    places = constant(offsets(*x.shape[2:]), some)
-    row, column = places[0] - down, places[1] - right
+    row, column = (constant(places, some) for places in offsets(*x.shape[2:]))
+    row, column = row - down, column - right
     cos, sin = xp.cos(angle * RADIANS) / (1 + zoom), xp.sin(angle * RADIANS) / (1 + zoom)
     row, column = cos * row + sin * column, cos * column - sin * row
     return _sampled(x, row, column - xp.tan(shear * RADIANS) * row)
@@ -68,14 +67,15 @@ def _sampled(x: Array, row: Array, column: Array) -> Array:
     column = (column + (width + 1) / 2).clip(0, width + 1)
     top, left = xp.floor(row), xp.floor(column)
     planes = xp.reshape(xp.arange(count * channels, device=device(x)), (count, channels, 1, 1))
-    corner = (planes * (height + 3) + xp.astype(top, xp.int64)) * (width + 3)
-    corner, pixels = corner + xp.astype(left, xp.int64), xp.reshape(padded, (-1,))
-    lower, further = row - top, column - left
+    within = xp.astype(top, xp.int64) * (width + 3) + xp.astype(left, xp.int64)
+    corner = xp.reshape(planes * (height + 3) * (width + 3) + within, (-1,))
+    pixels, lower, further = xp.reshape(padded, (-1,)), row - top, column - left
 
-    def across(first: Array) -> Array:
-        return (1 - further) * pixels[first] + further * pixels[first + 1]
+    def across(first: int) -> Array:
+        one, next_one = (xp.reshape(pixels[k:][corner], x.shape) for k in (first, first + 1))
+        return (1 - further) * one + further * next_one
 
-    return (1 - lower) * across(corner) + lower * across(corner + width + 3)
+    return (1 - lower) * across(0) + lower * across(width + 3)
 
 
 def blur_weights(sigma: Array) -> list[Array]:

@@ -100,7 +100,9 @@ class Geometry:
         middle, found = (low + high) / 2, np.empty(low.shape)
         for axis in range(count):
             faces = [np.where(np.arange(count) == axis, side, middle) for side in (low, high)]
-            lower, upper = np.split(results(self.threat, self.x, np.concatenate(faces)), 2)
+            # Neighbouring cells share a face.
+            distinct, which = np.unique(np.concatenate(faces), axis=0, return_inverse=True)
+            lower, upper = np.split(results(self.threat, self.x, distinct)[which], 2)
             found[:, axis] = np.linalg.norm(upper - lower, axis=1) / 2
         return found
 
