@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from rsframe.certifiers.ledger import Ledger
-from rsframe.certifiers.plans import require_kind, require_queries
+from rsframe.certifiers.plans import of_kind, require_queries
 from rsframe.certifiers.sampled import SampledCertifier
 from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.counts import GridEvidence
@@ -18,7 +18,6 @@ from rsframe.numerics.validation import (
     norm_order,
     number,
     require,
-    require_type,
     whole,
 )
 from rsframe.sampling.perturbation import Perturbation
@@ -110,16 +109,14 @@ class GridNC(SampledCertifier):
         return total
 
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
-        require_kind(evidence, GridEvidence)
-        assert isinstance(evidence, GridEvidence)
+        evidence = of_kind(evidence, GridEvidence)
         total = self._size(evidence.dim)
         found, own = (evidence.n, evidence.alpha), (self.n // total, self.alpha)
         require(found == own, "the votes per cell and the risk", f"be the planned {own}", found)
         require_queries(queries, self.n0 + total * evidence.n)
 
     def recompute(self, evidence: Measurement, conditional: bool) -> Certificate:
-        require_type("evidence", evidence, GridEvidence)
-        assert isinstance(evidence, GridEvidence)
+        evidence = of_kind(evidence, GridEvidence)
         found = evidence.cells, evidence.half_width
         own = self.cells, (self.noise.box_radius() or 0) + self.reach
         require(found == own, "the grid's cells and half-width", f"be {own}", found)

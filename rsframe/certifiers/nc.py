@@ -16,8 +16,8 @@ from rsframe.certifiers.planning.stopping import Stopping
 from rsframe.certifiers.plans import (
     bounds_a_rival,
     observe,
+    of_kind,
     require_drawn,
-    require_kind,
     require_queries,
 )
 from rsframe.certifiers.sampled import Probes, SampledCertifier, as_probes, as_radii
@@ -121,8 +121,7 @@ class NC(SampledCertifier):
         return self.shortfall(radius, Perturbation(self.noise, self.threat, np.shape(x)).dim)
 
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
-        require_kind(evidence, RivalEvidence if self.rivals else Evidence)
-        assert isinstance(evidence, Evidence)
+        evidence = of_kind(evidence, RivalEvidence if self.rivals else Evidence)
         auto, dim = self._auto(evidence.dim), evidence.dim
         draws = [auto.recognised(evidence.observations[0].noise)] if auto else self._listed()
         votes = require_drawn(evidence, draws, self._looks(dim))

@@ -6,6 +6,7 @@ So `verify` refuses evidence that differs from the plan in any of them, however 
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar, cast
 
 import attrs
 import numpy as np
@@ -23,6 +24,7 @@ from rsframe.sampling.votes import votes_for
 from rsframe.smoothing.derived_noise import Truncated
 from rsframe.smoothing.noise import Noise
 
+Kind = TypeVar("Kind", bound=Measurement)
 _RIM = 0.02  # The share of a noise that rounding may move across the rim of a truncation.
 
 
@@ -82,9 +84,11 @@ def _padded(table: Counts, width: int) -> Counts:
     return np.pad(table, [(0, 0), (0, width - table.shape[1])])
 
 
-def require_kind(evidence: Measurement, kind: type) -> None:
+def of_kind(evidence: Measurement, kind: type[Kind]) -> Kind:
+    """The evidence, if it has exactly the class that was planned."""
     found = type(evidence)
     require(found is kind, "the evidence", f"be the planned {kind.__name__}", found.__name__)
+    return cast("Kind", evidence)
 
 
 def require_drawn(

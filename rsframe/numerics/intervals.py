@@ -25,7 +25,8 @@ def lower_limit(hits: float, n: float, alpha: float) -> float:
     root = float(special.betaincinv(hits, n - hits + 1, alpha))
     safe, near = root - margins.LIMIT_ROUNDING, _RTOL * min(root, 1 - root) + _ATOL
     if not (0 <= root <= 1 and _tail(hits, n, safe) <= alpha <= _tail(hits, n, root + near)):
-        safe = _searched(hits, n, alpha) - margins.LIMIT_ROUNDING
+        root = float(last_where(lambda p: _tail(hits, n, float(p)) <= alpha, 1.0))
+        safe = root - margins.LIMIT_ROUNDING
     return max(0.0, safe)
 
 
@@ -37,7 +38,3 @@ def upper_limit(hits: float, n: float, alpha: float) -> float:
 def _tail(hits: float, n: float, p: float) -> float:
     """The chance of `hits` or more in `n`."""
     return float(special.betainc(hits, n - hits + 1, min(max(p, 0.0), 1.0)))
-
-
-def _searched(hits: float, n: float, alpha: float) -> float:
-    return float(last_where(lambda p: _tail(hits, n, float(p)) <= alpha, 1.0))

@@ -133,12 +133,14 @@ def _further(summaries: Sequence[Summary], view: str, largest: float = 0) -> lis
             continue
         for k, radius in enumerate(first.radii):
             at = notes.radius_head(first.group.first, radius)
-            found.append(((f"{head}, ", *at), partial(_cell_at, key, k)))
+            found.append(((f"{head}, ", *at), partial(_cell, key, at=k)))
     return found
 
 
-def _cell(key: str, one: Summary) -> Cell:
+def _cell(key: str, one: Summary, at: int | None = None) -> Cell:
     value = one.figure(key)
+    if at is not None:  # The figure has a share for each radius.
+        return percent(value[at])
     if value is None:
         missing = key == "clean_accuracy" and len(one.seeds) == 1 and not one.invalid
         return "not recorded" if missing else "n/a"
@@ -153,10 +155,6 @@ def _average(largest: float, one: Summary) -> Cell:
         last_digit = Decimal(10) ** min(0, math.floor(math.log10(largest)) - 2)
         text = f"{Decimal(text).quantize(last_digit, ROUND_FLOOR):f}"
     return (Styled(text, bold=one.best_average), "" if spread is None else f" ± {spread:.3f}")
-
-
-def _cell_at(key: str, k: int, one: Summary) -> Cell:
-    return percent(one.figure(key)[k])
 
 
 def _noise_head(summaries: Sequence[Summary]) -> Cell:
