@@ -93,7 +93,7 @@ def _certifier_of(run: Run, classes: tuple[type, ...]) -> Certifier:
 
 
 def _dimension(record: Record, header: Record, terms: Terms) -> int:
-    """That of the row's shifts. The header's words for the threat must be true of the row too."""
+    """The dimension of the row's shifts. The header's units must hold for the row's shape."""
     if terms.threat is None and terms.norm != 0:
         return int(record["dim"])
     shape, size, threat = tuple(record["shape"]), record["dim"], terms.threat
@@ -154,7 +154,7 @@ def _check_silence(record: Record, header: Record, certifier: Certifier) -> None
 def _check_abstention(evidence: Measurement, conditional: bool, certifier: Certifier) -> None:
     """An abstention in place of a wrong class would hide a mistake.
 
-    `Best` also abstains where its members disagree, and one with no plan wherever it likes.
+    `Best` may also abstain where its members disagree, and a certifier with no plan anywhere.
     """
     if states_plan(certifier) and not isinstance(certifier, Best):
         with suppress(ImpossibleEvidence):
@@ -172,7 +172,7 @@ def states_plan(certifier: Certifier) -> bool:
 def _check_evidence(
     evidence: Measurement, record: Record, header: Record, certifier: Certifier
 ) -> None:
-    """It must be evidence that the certifier can have gathered at that input."""
+    """Refuse evidence that the certifier cannot have gathered at the row's input."""
     votes = evidence.queries
     alpha = min(record["alpha"], header["alpha"] or 1)
     within = evidence.alpha <= alpha * (1 + 1e-9)

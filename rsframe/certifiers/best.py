@@ -114,7 +114,7 @@ class Best(Certifier):
             member.check_input(evidence, x)
 
     def recompute(self, evidence: Measurement, conditional: bool) -> Certificate:
-        """The largest that a member proves, among those that can have gathered the evidence."""
+        """The best certificate among the members that can have gathered the evidence."""
         found = _of_any(self._gatherers(evidence), lambda m: m.recompute(evidence, conditional))
         return max(found.values(), key=lambda one: one.radius)
 
@@ -148,7 +148,7 @@ def _of_any(members: Sequence[Certifier], call: Callable[[Certifier], Result]) -
 def _joined(found: list[Certificate]) -> Certificate:
     winner = max(found, key=lambda one: (one.radius, one.label is not None, not one.assumptions))
     agree = len({one.label for one in found} - {None}) <= 1
-    # A bound may come from any that certifies this class and assumes no more than the winner does.
+    # The bound may use any member that certifies the class and assumes no more than the winner.
     curves = tuple(
         one.curve
         for one in found
@@ -166,7 +166,7 @@ def _joined(found: list[Certificate]) -> Certificate:
 
 
 def with_fields(certifier: Certifier, changes: Callable[[Certifier], dict[str, Any]]) -> Certifier:
-    """A copy with those of the changes that name its fields; for `Best`, with each member so."""
+    """A copy with the changes to fields that it has. In a `Best`, each member is changed."""
     if isinstance(certifier, Best):
         return type(certifier)(*(with_fields(one, changes) for one in certifier.certifiers))
     kind: Any = type(certifier)

@@ -196,7 +196,7 @@ class CoverNC(SampledCertifier):
 
 
 def _anchors(nodes: tuple[Node, ...], x: NDArray[Any]) -> NDArray[Any]:
-    """In the input's own type, which is quicker, if each reach has room for that rounding."""
+    """The cells' anchors: in the quicker type of `x`, if each reach has room for the rounding."""
     exact = np.array([node.anchor for node in nodes])
     rounded, room = exact.astype(x.dtype), [margins.REACH * node.reach for node in nodes]
     fits = np.all(np.linalg.norm(rounded - exact, axis=1) <= room)

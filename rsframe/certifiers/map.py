@@ -181,7 +181,7 @@ class MapNC(SampledCertifier):
         return expected
 
     def _classical_forecast(self, votes: NDArray[Any], label: int, dim: int) -> float:
-        """Its radius if the remaining queries vote as these did; below 0 if it has no bound."""
+        """The classical radius if the remaining queries vote alike; −1 if there is no bound."""
         rest, risk = self.n - self._pilot_size, self.alpha / (1 + self.rivals)
         own, rival = (
             [Observation(self.noise, lower_limit(rest * hits / votes.sum(), rest, risk), 1)]

@@ -71,7 +71,7 @@ def bounds_a_rival(rivals: bool, classes: int | None) -> bool:
 
 
 def _by_shell(votes: Counts, shells: Counts | None, label: int | None) -> Counts:
-    """A row per shell, and a column per class or, with a `label`, for the others and for that."""
+    """A row per shell and a column per class; with a `label`, the columns are (others, label)."""
     if shells is not None:
         return shells[:, : len(votes)]
     if label is None:
@@ -112,7 +112,7 @@ def require_drawn(
 def _require_observed(
     observations: Sequence[Observation], draws: Sequence[Draw], risks: Mapping[int, float]
 ) -> int:
-    """`risks` are those of one draw, by its number of votes. Gives that number."""
+    """The number of votes under each draw. `risks` maps each planned number to a draw's risk."""
     expected = [noise for draw in draws for noise in (draw.noise, *reversed(draw.hedges))]
     found = [seen.noise for seen in observations]
     same = len(found) == len(expected) and all(map(_same_noise, found, expected))

@@ -67,7 +67,7 @@ class Measurement:
         label: the class.
         dim: the dimension of the noise.
         alpha: the risk that any limit taken from it is false.
-        queries: the fewest queries that can have given it.
+        queries: the fewest queries that can have given this evidence.
         classes: the model's number of classes, if the limits rely on it. `verify` holds that
             against the run's header.
     """

@@ -46,6 +46,6 @@ def on_host(values: Array) -> NDArray[Any]:
 
 
 def input_digest(x: NDArray[Any]) -> str:
-    """By which a stored file knows an input again, whatever its floating-point type."""
+    """The digest by which a stored file recognises an input, whatever its floating-point type."""
     values = np.ascontiguousarray(x, "<f8").tobytes()
     return hashlib.sha256(repr(x.shape).encode() + values).hexdigest()[:16]

@@ -101,7 +101,7 @@ def pieces(cell: Cell) -> list[Styled]:
 
 
 def for_page(table: Table) -> Table:
-    """Without the notes, and the columns under those heads, that have no words for the page."""
+    """The table without those notes and columns whose words the page leaves out."""
     kept = [k for k, head in enumerate(table.grid[0]) if k < table.left or pieces(head)]
     grid = [row and [row[k] for k in kept] for row in table.grid]
     return Table(grid, [note for note in table.notes if pieces(note)], table.left)

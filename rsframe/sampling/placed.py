@@ -61,7 +61,7 @@ class LabelsAt(Labels):
 class ShellVotes(Statistic):
     """A row per shell, innermost first, with the votes for each class.
 
-    With a `label` there are two columns, for the other classes and for that one.
+    With a `label` there are two columns, for all other classes and for that class.
     """
 
     def __init__(self, radii: Sequence[float], label: int | None = None) -> None:

@@ -20,20 +20,20 @@ _ORIGIN = "rsframe_origin"
 
 
 def origin_of(module: Any) -> dict[str, Any]:
-    """What is known of the module's weights. It can be added to."""
+    """The dictionary of what is known of the module's weights. Callers may add entries."""
     origin: dict[str, Any] = vars(module).setdefault(_ORIGIN, {})
     return origin
 
 
 def origins(models: Iterable[BaseClassifier]) -> Iterator[tuple[Any, dict[str, Any]]]:
-    """The modules that these classifiers hold and of which something is known, each with that."""
+    """Each module in these classifiers that has an `origin_of`, together with that origin."""
     for module in (value for one in models for _, value in held_by(one)):
         if origin := getattr(module, "__dict__", {}).get(_ORIGIN):
             yield module, origin
 
 
 def smoothing_of(noise: Noise | None, threat: Threat | None) -> dict[str, list[str]]:
-    """For each of the two that shape a smoothed classifier, a digest and a few words."""
+    """For the noise and for the threat: a digest to compare, and a few words for a warning."""
     # Under a span or a distortion the smoothed classifier is the ordinary one.
     threat = None if isinstance(threat, Span) else noise_space(threat)
     return {
@@ -47,7 +47,7 @@ def _digest(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """In one form, whether it was typed or read from a checkpoint: 1 is 1.0, and a tuple a list."""
+    """The value in one form, whether typed or read from a file: 1 is 1.0, and a tuple a list."""
     if attrs.has(kind := type(value)):
         # The names of a table's columns may be added to a threat later.
         names = [field.name for field in attrs.fields(kind) if field.init and field.name != "names"]
@@ -58,7 +58,7 @@ def _plain(value: Any) -> Any:
 
 
 def ends_of(parameter: Any) -> list[float] | None:
-    """Its first and last value, by which a random one is known again. A lazy one has none."""
+    """The first and last value, which show later whether it changed. `None` if it is lazy."""
     if hasattr(parameter, "materialize"):
         return None
     return [parameter[(end,) * parameter.ndim].item() for end in (0, -1)]

@@ -33,7 +33,7 @@ class ReplacingNoise(Noise):
 
     @abstractmethod
     def places(self, shape: tuple[int, ...]) -> int:
-        """How many an input of that shape has. Raise `ValueError` for a shape that cannot be."""
+        """The number of places in an input of that shape. Raise `ValueError` for a wrong shape."""
 
     @abstractmethod
     def apply(self, batch: Array, draws: Array) -> Array:
