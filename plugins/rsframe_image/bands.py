@@ -64,8 +64,8 @@ class Bands(rs.FiniteNoise):
         if xp.isdtype(batch.dtype, "integral"):
             require(fill.is_integer(), "fill", "be a whole number, as the inputs are", self.fill)
             fill = int(self.fill)
-        kept = xp.reshape(draws > 0, (len(draws), *[1] * (batch.ndim - 2), -1))
-        return xp.where(kept, batch, xp.full((), fill, dtype=batch.dtype, device=device(batch)))
+        kept = xp.astype(draws > 0, batch.dtype).reshape(len(draws), *[1] * (batch.ndim - 2), -1)
+        return batch * kept + (fill - fill * kept)  # As inputs are finite, this is a quick `where`.
 
     def votes(self, scores: Array) -> Array:
         """Whether the top class's probability reaches the threshold.

@@ -59,7 +59,8 @@ class Lead(rs.Objective):
         silence = torch.full_like(logs[..., :1], math.log(max(bands.threshold, 1e-30)))
         votes = (_SHARPNESS * torch.cat([logs, silence], -1)).softmax(-1)[..., :-1]
 
-        first, count = bands_met(columns, bands.width, self.side)
+        first = np.arange(columns - self.side + 1) - (bands.width - 1)
+        count = bands_met(columns, bands.width, self.side)
         untouched = votes.new_tensor((np.arange(columns) - first[:, None]) % columns >= count)
         left = torch.einsum("pb,bic->pic", untouched, votes)
         leads = (step.of_true_class(left)[..., None] - left).amin(0) - count

@@ -17,6 +17,7 @@ from rsframe_image.drawn_sticker import with_sticker
 
 NO_VOTE = -1
 _MOST_CLASSES = 2**17
+_PASSES = 8  # The forward passes of one group of inputs, which share the cost of its ledger.
 
 
 @attrs.frozen
@@ -56,13 +57,9 @@ class Sticker(rs.Threat):
         require(type(noise) is Bands, "noise", rule, noise)
 
 
-def bands_met(columns: int, width: int, side: int) -> tuple[NDArray[np.int64], int]:
-    """The bands that a sticker meets: the first band at each place, and how many it meets.
-
-    The bands are consecutive. Numbers below 0 count from the end, for the bands that wrap around.
-    """
-    count = min(columns, side + width - 1) if side else 0
-    return np.arange(columns - side + 1) - (width - 1), count
+def bands_met(columns: int, width: int, side: int) -> int:
+    """How many bands a sticker meets. The first of them starts `width` − 1 columns before it."""
+    return min(columns, side + width - 1) if side else 0
 
 
 @attrs.frozen
@@ -118,33 +115,40 @@ class _WorstSticker(rs.Curve):
 
     @cached_property
     def _running(self) -> NDArray[np.int32]:
-        """The votes for each of `_classes` among the first k bands, going round twice."""
-        votes = np.array([NO_VOTE, *self.seen.votes * 2])
-        return np.cumsum(votes[:, None] == self._classes, axis=0, dtype=np.int32)
+        """Among the first k bands: the votes for the class, and then its lead over each rival.
+
+        The bands that wrap around also come first, so those that a sticker meets are consecutive.
+        """
+        votes = self.seen.votes
+        ordered = np.array([NO_VOTE, *votes[len(votes) + 1 - self.width :], *votes])
+        running = (self._classes[:, None] == ordered).cumsum(axis=1, dtype=np.int32)
+        running[1:] = running[0] - running[1:]
+        return running
 
     def _left(self, eps: float) -> tuple[NDArray[np.int32], int]:
-        """The votes that a sticker leaves, by its place and by class; and the bands it meets."""
+        """The least that a sticker leaves of each row of `_running`; and the bands it meets."""
         columns, running = self.seen.dim, self._running
-        first, count = bands_met(columns, self.width, math.floor(min(eps, columns)))
-        first %= columns
-        return running[columns] - (running[first + count] - running[first]), count
-
-    def _leads(self, eps: float) -> NDArray[np.int32]:
-        """The least lead over each rival."""
-        left, count = self._left(eps)
-        return np.asarray(np.min(left[:, :1] - left[:, 1:], axis=0) - count)
+        count = bands_met(columns, self.width, math.floor(min(eps, columns)))
+        met = running[:, count:] - running[:, : running.shape[1] - count]
+        return running[:, columns] - met.max(axis=1), count
 
     def bound(self, eps: float) -> float:
-        return int(self._left(eps)[0][:, 0].min()) / self.seen.dim
+        return int(self._left(eps)[0][0]) / self.seen.dim
 
     def margin(self, eps: float) -> float:
-        return int(self._leads(eps).min()) / self.seen.dim
+        left, count = self._left(eps)
+        return (int(left[1:].min()) - count) / self.seen.dim
 
     def radius(self) -> float:
         """The widest sticker that the class withstands. Leads only fall as a sticker widens."""
         needed = self._classes[1:] < self._classes[0]
-        sides = range(1, self.seen.dim + 1)
-        return bisect.bisect(sides, False, key=lambda side: bool(any(self._leads(side) < needed)))
+
+        def overturns(side: int) -> bool:
+            left, count = self._left(side)
+            return bool(min((left[1:] - needed).tolist()) < count)
+
+        # A sticker that meets more than half of the bands always wins.
+        return bisect.bisect(range(1, self.seen.dim // 2 + 2 - self.width), False, key=overturns)
 
     def predicts(self) -> bool:
         return True
@@ -173,7 +177,7 @@ class StickerNC(rs.Certifier):
         return ledger.certificate(BandVotes(ledger.every_vote().tolist()))
 
     def together(self, shape: tuple[int, ...], batch: int) -> int:
-        return max(1, batch // self.noise.places(shape))
+        return max(1, _PASSES * batch // self.noise.places(shape))
 
     def certify_batch(self, h: rs.BaseClassifier, xs: NDArray[Any]) -> list[rs.Certificate]:
         ledger = rs.ExactLedger(self, h, xs)

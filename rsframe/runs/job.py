@@ -131,7 +131,7 @@ class Job:
         self._require_machine(group[0])
         pairs, start = [item.pair for item in group if item.pair], time.perf_counter()
         try:
-            xs = np.stack([checked_input(x, integers=True) for x, _ in pairs], casting="no")
+            xs = checked_input(np.stack([x for x, _ in pairs], casting="no"), integers=True)
             found = self.certifier.certify_batch(self.checked, xs)
             each = (time.perf_counter() - start) / len(group)
             return [

@@ -62,6 +62,8 @@ def class_name(kind: type) -> str:
 
 def describe(value: Any) -> Any:
     """Strict JSON, in which an infinity is the text "inf". A certifier's backend is left out."""
+    if value is None or isinstance(value, (str, int)):  # Most values are, so they go first.
+        return value
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, float) and math.isinf(value):
