@@ -56,11 +56,12 @@ def test_start_up_loads_none_of_the_slow_parts_of_scipy():
     """After `import scipy`, a part such as `scipy.optimize` loads itself at its first use."""
     code = """
 import sys
+from rsframe.cli import main
+parts = "fft", "interpolate", "linalg", "ndimage", "optimize", "special", "stats"
+assert not any(f"scipy.{part}" in sys.modules for part in parts)
 import scipy.special
 needed = set(sys.modules)  # In older versions, that brings scipy.linalg.
-from rsframe.cli import main
 main(["plugins"], standalone_mode=False)
-parts = "fft", "interpolate", "linalg", "ndimage", "optimize", "stats"
 sys.exit(" ".join(part for part in parts if f"scipy.{part}" in sys.modules.keys() - needed) or 0)
 """
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -4,8 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from rsframe.data.choice import Choice
 from rsframe.data.dataset import Data
@@ -152,5 +152,5 @@ def _grouped(labels: NDArray[Any], shares: NDArray[Any]) -> bool:
 def _unlikely(counts: NDArray[Any], shares: NDArray[Any]) -> bool:
     """Whether a random choice would give some class such a count less than once in 10,000 times."""
     n = int(counts.sum())
-    tails = np.minimum(special.bdtr(counts, n, shares), special.bdtr(n - counts, n, 1 - shares))
+    tails = scipy.special.bdtr([counts, n - counts], n, [shares, 1 - shares])
     return bool(2 * len(shares) * tails.min() < 1e-4)

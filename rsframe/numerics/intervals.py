@@ -5,7 +5,7 @@ tail is only a guess: in 1.17 it is far off at some `n` when a parameter is 1000
 twelfth digit about once in a thousand calls.
 """
 
-from scipy import special
+import scipy
 
 from rsframe.numerics import margins
 from rsframe.numerics.inverses import last_where
@@ -22,7 +22,7 @@ def lower_limit(hits: float, n: float, alpha: float) -> float:
     """
     if hits <= 0:
         return 0.0
-    root = float(special.betaincinv(hits, n - hits + 1, alpha))
+    root = float(scipy.special.betaincinv(hits, n - hits + 1, alpha))
     safe, near = root - margins.LIMIT_ROUNDING, _RTOL * min(root, 1 - root) + _ATOL
     if not (0 <= root <= 1 and _tail(hits, n, safe) <= alpha <= _tail(hits, n, root + near)):
         root = float(last_where(lambda p: _tail(hits, n, float(p)) <= alpha, 1.0))
@@ -37,4 +37,4 @@ def upper_limit(hits: float, n: float, alpha: float) -> float:
 
 def _tail(hits: float, n: float, p: float) -> float:
     """The chance of `hits` or more in `n`."""
-    return float(special.betainc(hits, n - hits + 1, min(max(p, 0.0), 1.0)))
+    return float(scipy.special.betainc(hits, n - hits + 1, min(max(p, 0.0), 1.0)))

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from typing import Any, overload
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from rsframe.numerics.arrays import Floats
 
@@ -44,14 +44,14 @@ def normal_quantile(p: float | Floats) -> float | Floats:
     share = np.asarray(p, float)
     side = np.where(share > 0.5, 1.0, -1.0)
     with np.errstate(all="ignore"):
-        z, log_tail = special.ndtri(share), np.log(np.minimum(share, 1 - share))
-        miss = np.abs(special.log_ndtr(-side * z) - log_tail)
+        z, log_tail = scipy.special.ndtri(share), np.log(np.minimum(share, 1 - share))
+        miss = np.abs(scipy.special.log_ndtr(-side * z) - log_tail)
         right = miss / (1 + np.minimum(z * z, 1500)) <= _NORMAL_RTOL
     if not right.all():
         size = np.where(log_tail == -np.inf, np.inf, np.nan)
         inside = np.isfinite(log_tail)
         if np.any(inside & ~right):
-            found = last_where(lambda x: special.log_ndtr(-x) >= log_tail, 40, share.shape)
+            found = last_where(lambda x: scipy.special.log_ndtr(-x) >= log_tail, 40, share.shape)
             size = np.where(inside, found, size)
         z = np.where(right, z, side * size)
     return np.asarray(z) if share.ndim else float(z)
@@ -60,9 +60,9 @@ def normal_quantile(p: float | Floats) -> float | Floats:
 def student_beyond(tail: ArrayLike, freedom: int) -> Floats:
     """The point that Student's law exceeds with probability `tail` ≤ ½, checked to six digits."""
     share = np.asarray(tail, float)
-    guess = -special.stdtrit(freedom, share)
-    right = np.abs(special.stdtr(freedom, -guess) - share) <= _STUDENT_RTOL * share
+    guess = -scipy.special.stdtrit(freedom, share)
+    right = np.abs(scipy.special.stdtr(freedom, -guess) - share) <= _STUDENT_RTOL * share
     if right.all():
         return np.asarray(guess)
-    found = last_where(lambda x: special.stdtr(freedom, -x) >= share, 1e150, share.shape)
+    found = last_where(lambda x: scipy.special.stdtr(freedom, -x) >= share, 1e150, share.shape)
     return np.where(right, guess, found)

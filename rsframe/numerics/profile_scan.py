@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rsframe.numerics.arrays import Floats
 
@@ -64,7 +64,7 @@ def scan(profile: Profile, dim: int, breaks: Sequence[float]) -> Scan:
             straight = (crooked * np.maximum(rise**2, 0.01) < 1e-7) & (np.abs(rise) < 20)
         keep = matters & straight
         # Simpson's rule gives the mean of the remaining bend as 2/3 of its value at the middle.
-        log_mass = psi[keep, 0] + np.log(width[keep] * special.exprel(rise[keep]))
+        log_mass = psi[keep, 0] + np.log(width[keep] * scipy.special.exprel(rise[keep]))
         done.append(Panels(start[keep], width[keep], rise[keep], log_mass + bend[keep, 2] * 2 / 3))
 
         rest = matters & ~straight
@@ -86,7 +86,7 @@ def _ordered(parts: list[Panels]) -> Panels:
     panels = Panels(*map(np.concatenate, zip(*parts, strict=True)))
     if not len(panels.start):
         raise ValueError("log_profile has no mass that a scan finds; give a thin ring's breaks")
-    share = panels.log_mass - special.logsumexp(panels.log_mass)
+    share = panels.log_mass - scipy.special.logsumexp(panels.log_mass)
     at_ends = (panels.start < _SCAN[2]) | (panels.start > _SCAN[-3])
     if np.any(share[at_ends] > -28):
         raise ValueError("log_profile must have finite mass, lying between radii 1e-30 and 1e21")

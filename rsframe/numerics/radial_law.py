@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.inverses import normal_quantile
@@ -35,7 +35,7 @@ class RadialLaw:
         self.breaks = np.unique(breaks[np.isfinite(breaks)])
         self._profile = profile
         start, width, rise, log_mass = found.panels
-        self._log_total = float(special.logsumexp(log_mass))
+        self._log_total = float(scipy.special.logsumexp(log_mass))
         mass = np.exp(log_mass - self._log_total)
         below = np.cumsum(mass) - mass
         # The formulas for a panel divide by its rise.
@@ -88,7 +88,7 @@ class RadialLaw:
 
     def at_score(self, score: ArrayLike) -> Floats:
         """The quantile Φ(`score`)."""
-        return self.quantile(special.ndtr(score))
+        return self.quantile(scipy.special.ndtr(score))
 
     def cdf(self, radius: ArrayLike) -> Floats:
         """The share of the mass within `radius`."""
@@ -126,7 +126,7 @@ class RadialLaw:
         edges = np.union1d(_SCORES, np.clip(scores, _SCORES[0], _SCORES[-1]))
         x, weights = gauss_nodes(edges[:-1], edges[1:], order, clustered=True)
         weights = weights * np.exp(-x * x / 2)
-        weights *= (np.diff(special.ndtr(edges)) / weights.sum(axis=1))[:, None]
+        weights *= (np.diff(scipy.special.ndtr(edges)) / weights.sum(axis=1))[:, None]
         return self.at_score(x.ravel()), weights.ravel()
 
     @cached_property

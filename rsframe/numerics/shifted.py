@@ -8,8 +8,8 @@ import math
 from functools import lru_cache
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.quadrature import gauss_panels
@@ -50,7 +50,7 @@ class Shifted:
         radii = np.sqrt((own - s) ** 2 + 2 * own * s * (1 + heights)).ravel()
         order = np.argsort(radii)
         mass = np.cumsum(np.exp(-(_SCORES[:, None] ** 2 + _SCORES**2) / 2).ravel()[order])
-        cuts = [np.interp(special.ndtr(_SCORES[::2]) * mass[-1], mass, radii[order]), [s]]
+        cuts = [np.interp(scipy.special.ndtr(_SCORES[::2]) * mass[-1], mass, radii[order]), [s]]
         cuts.append(np.hypot(np.setdiff1d(self.law.landmarks, self.law.breaks), s))
         u = np.concatenate([[-1.0], heights[::2], [1.0]])
         for rim in self.law.breaks:
@@ -120,7 +120,7 @@ class Shifted:
             rims = np.clip(self.rim(t[:, None], inner), edges[:, :1], edges[:, -1:])
             edges = np.sort(np.hstack([edges, rims]), axis=1)
         elevation, weights = gauss_panels(edges, order)
-        density = np.cos(elevation) ** (self.dim - 2) / special.beta(0.5, (self.dim - 1) / 2)
+        density = np.cos(elevation) ** (self.dim - 2) / scipy.special.beta(0.5, (self.dim - 1) / 2)
         levels = np.minimum(self.level(t[:, None], elevation, log_size[:, None]), cap[:, None])
         top = np.minimum(cap, self.level(t, split, log_size)) * sphere_cap(np.sin(split), self.dim)
         return np.asarray(

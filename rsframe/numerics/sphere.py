@@ -8,8 +8,8 @@ exception is the plane, where SciPy's Student law is off by up to 5e-9 near u = 
 import math
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy import special
 
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.inverses import student_beyond
@@ -22,7 +22,7 @@ def sphere_cap(height: ArrayLike, dim: int) -> Floats:
         return np.asarray(0.5 * (u < 1) + 0.5 * (u <= -1))
     with np.errstate(divide="ignore"):
         student = u * math.sqrt(dim - 1) / np.sqrt((1 - u) * (1 + u))
-    return np.asarray(special.stdtr(dim - 1, -student))
+    return np.asarray(scipy.special.stdtr(dim - 1, -student))
 
 
 def ball_cap(height: ArrayLike, dim: int) -> Floats:
@@ -33,7 +33,7 @@ def ball_cap(height: ArrayLike, dim: int) -> Floats:
 def coordinate_at_score(score: ArrayLike, dim: int) -> Floats:
     """The quantile Φ(`score`) of one coordinate on the unit sphere in R^dim, for dim ≥ 2."""
     x = np.asarray(score, float)
-    student = student_beyond(special.ndtr(-np.abs(x)), dim - 1)
+    student = student_beyond(scipy.special.ndtr(-np.abs(x)), dim - 1)
     return np.asarray(np.sign(x) * np.sin(np.arctan2(student, math.sqrt(dim - 1))))
 
 

@@ -7,16 +7,17 @@ Ville's inequality it ever reaches 1/a with chance at most a. It rises with h an
 
 import math
 
-from scipy import special
+import scipy
 
 from rsframe.numerics import margins
 
 
 def log_wealth(hits: int, misses: int, p0: float) -> float:
     """log M, which errs low. The even half of π makes an incomplete beta function."""
-    above = special.betaincc(hits + 1, misses + 1, p0)
+    above = scipy.special.betaincc(hits + 1, misses + 1, p0)
     if p0 >= 1 or not above > 0:
         return -math.inf
-    even = special.betaln(hits + 1, misses + 1) + math.log(above) - (misses + 1) * math.log1p(-p0)
+    even = scipy.special.betaln(hits + 1, misses + 1) + math.log(above)
+    even -= (misses + 1) * math.log1p(-p0)
     mixed = even if misses else math.log1p(math.exp(even))
     return float(mixed - hits * math.log(p0) - math.log(2) - margins.WEALTH * (1 + hits + misses))

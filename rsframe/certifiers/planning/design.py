@@ -14,7 +14,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rsframe.numerics.arrays import Floats
 from rsframe.numerics.intervals import upper_limit
@@ -29,7 +29,7 @@ from rsframe.smoothing.derived_noise import Tabulated
 ErrorRate = Callable[[Floats], Floats]
 
 _SCORES = np.linspace(-7, 7, 141)
-_KNOTS = special.ndtr(np.array([-4, -3, -2.3, *np.arange(-1.8, 2, 0.4), 2.3, 3, 4, 5]))
+_KNOT_SCORES = np.array([-4, -3, -2.3, *np.arange(-1.8, 2, 0.4), 2.3, 3, 4, 5])
 
 
 class Design(NamedTuple):
@@ -81,7 +81,8 @@ def _tabulated(y: Floats, level: Floats, mass: Floats) -> Tabulated:
     y, level, mass = y[mass > 0], level[mass > 0], mass[mass > 0]
     if level[0] == level[-1]:
         return Tabulated([np.exp(y[-1])], [0.0])
-    knots = np.unique(np.interp(_KNOTS, (np.cumsum(mass) - mass / 2) / mass.sum(), y))
+    shares = scipy.special.ndtr(_KNOT_SCORES)
+    knots = np.unique(np.interp(shares, (np.cumsum(mass) - mass / 2) / mass.sum(), y))
     radii, first = np.unique(np.exp(knots).round(10 - int(knots[0] / 2.3)), return_index=True)
     levels = np.interp(knots[first], y, level)
     return Tabulated(radii, (levels - levels[0]).round(4))

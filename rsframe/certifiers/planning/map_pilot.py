@@ -6,8 +6,8 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import special
 
 from rsframe.numerics.arrays import Floats
 
@@ -41,10 +41,10 @@ def _logistic(terms: Floats, outcomes: NDArray[np.bool_]) -> Floats:
         )
 
     found = np.zeros(terms.shape[1])
-    found[0] = special.logit((outcomes.sum() + 0.5) / (len(outcomes) + 1))
+    found[0] = scipy.special.logit((outcomes.sum() + 0.5) / (len(outcomes) + 1))
     before = cost(found)
     for _ in range(20):
-        rate = special.expit(terms @ found)
+        rate = scipy.special.expit(terms @ found)
         curvature = (terms.T * (rate * (1 - rate))) @ terms + _RIDGE * np.eye(len(found))
         step = np.linalg.solve(curvature, terms.T @ (outcomes - rate) - _RIDGE * found)
         while (after := cost(found + step)) > before + 1e-9:
@@ -102,7 +102,7 @@ class MapPilot:
         """The fit's chance of a wrong vote. Beyond its reach it goes on as it is at the rim."""
         lengths = np.linalg.norm(points, self._norm, axis=1)
         within = points / np.maximum(lengths, self._unit)[:, None]
-        return np.asarray(special.expit(_monomials(within) @ self._coefficients))
+        return np.asarray(scipy.special.expit(_monomials(within) @ self._coefficients))
 
     def _nearest(self) -> tuple[float, Floats]:
         """The length and the place of the nearest shift at which the fit loses the lead."""

@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy
 
 from rsframe.certifiers.planning.design import ErrorRate
 from rsframe.numerics.arrays import Floats
@@ -56,12 +56,12 @@ class Pilot:
             curves += [(np.where(beyond, after, flat), 1e-4) for after in (0.5, -2.0)]
         scores = np.concatenate([curve for curve, _ in curves])
         self._log_prior = np.log(np.repeat([weight for _, weight in curves], len(_LEVELS)))
-        self._log_wrong, self._log_right = special.log_ndtr(-scores), special.log_ndtr(scores)
+        self._log_wrong, self._log_right = scipy.special.log_ndtr([-scores, scores])
 
     def error_rate(self, hits: Floats, totals: Floats) -> ErrorRate:
         log_weight = self._log_prior + self._log_right @ hits + self._log_wrong @ (totals - hits)
-        mean = special.softmax(log_weight) @ np.exp(self._log_wrong)
+        mean = scipy.special.softmax(log_weight) @ np.exp(self._log_wrong)
         # Where a shell saw many errors, its own count outweighs the family, which may not fit.
         mean *= (totals - hits + _TRUST) / (totals * mean + _TRUST)
         scores = normal_quantile(np.clip(mean, 1e-12, 1 - 1e-12))
-        return lambda t: special.ndtr(np.interp(t, self._centres, scores))
+        return lambda t: scipy.special.ndtr(np.interp(t, self._centres, scores))
