@@ -133,9 +133,9 @@ class Job:
         try:
             xs = checked_input(np.stack([x for x, _ in pairs], casting="no"), integers=True)
             found = self.certifier.certify_batch(self.checked, xs)
-            each = (time.perf_counter() - start) / len(group)
+            each, gpu = (time.perf_counter() - start) / len(group), card(self.certifier, self.h)
             return [
-                self._row(item.index, *pair, certificate, each)
+                self._row(item.index, *pair, certificate, each) | gpu
                 for item, pair, certificate in zip(group, pairs, found, strict=True)
             ]
         except Exception as error:
@@ -184,7 +184,7 @@ class Job:
         except PriorRefuted as error:
             certificate = error.without_prior()
         seconds, votes = time.perf_counter() - start, [votes for votes, _ in counted]
-        row = self._row(index, x, label, certificate, seconds, votes)
+        row = self._row(index, x, label, certificate, seconds, votes) | card(certifier, self.h)
         # `only_correct` skips an input by the votes of the stage `class`. A certifier that picks
         # its class otherwise could get a skipped input right, so refuse it.
         unsaid = any(type(one).choose_class is Certifier.choose_class for one in members(certifier))
@@ -213,7 +213,6 @@ class Job:
             "seconds": round(seconds, 6),
             **about_input(x, certifier.terms()),
             **record_of(certificate, self.h.task, label, counted),
-            **card(certifier, self.h),
             "clean": self.clean_class(x, (self.seed, index)),
         }
 
