@@ -136,7 +136,7 @@ class PixelCertificate(rs.MaskCertificate):
         while failed and passes(levels[failed - 1], left[failed - 1]):
             failed -= 1
         fewest = [*levels, seen.n + 1][failed]
-        return np.where(seen.hits >= fewest, seen.mask, -1)
+        return (seen.mask + 1) * (seen.hits >= fewest) - 1  # It is quicker than `where`.
 
     def __repr__(self) -> str:
         rest, certified = super().__repr__().partition(", ")[2], np.sum(self.mask >= 0)

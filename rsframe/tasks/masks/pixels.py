@@ -1,8 +1,8 @@
 """A run's certified masks, and their pixels counted against the true masks."""
 
 import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -98,26 +98,23 @@ def mask_certificate(run: Run, index: int) -> MaskCertificate:
 
 def pixel_counts(run: Run, radii: Sequence[float]) -> dict[int, NDArray[np.int64]]:
     """See `Run.pixel_counts`."""
-    found = {}
+    each, classes = dict[int, list[NDArray[np.int64]]](), int(run.header.get("classes") or 1)
     for index, line in run.kept.items():
         if (truth := true_mask_in(line)) is None:
             continue
-        counted = truth != IGNORED
-        truth = truth[counted]
-        masks = [np.full(truth.shape, -1)] * len(radii)
+        masks: Iterable[NDArray[Any]] = [np.full(truth.shape, -1)] * len(radii)
         if index not in run.failures:
-            each = map(mask_certificate(run, index).at, radii)
-            masks = [mask[counted] for mask in each]
-        size = 1 + max(int(one.max(initial=0)) for one in (truth, *masks))
-        require(size <= _MOST_CLASSES, "the classes of a mask", "number at most 4,096", size)
-        # An abstention, −1, goes to the last column.
-        cells = (truth * (size + 1) + np.where(mask < 0, size, mask) for mask in masks)
-        counts = [np.bincount(one, minlength=size * (size + 1)) for one in cells]
-        found[index] = np.reshape(counts, (len(radii), size, size + 1))
-    if not found:
+            masks = map(mask_certificate(run, index).at, radii)
+        counted = truth != IGNORED
+        truth = truth[counted].astype(np.int64)
+        each[index] = [_confusion(truth, mask[counted]) for mask in masks]
+        classes = max([classes, *map(len, each[index])])
+    if not each:
         return {}
-    classes = max(int(run.header.get("classes") or 1), *(one.shape[1] for one in found.values()))
-    found = {index: _widened(counts, classes) for index, counts in found.items()}
+    found = {index: np.zeros((len(radii), classes, classes + 1), np.int64) for index in each}
+    for index, tables in each.items():
+        for wide, table in zip(found[index], tables, strict=True):
+            wide[: len(table), : len(table)], wide[: len(table), -1] = table[:, 1:], table[:, 0]
     # An input that could not be read is taken to be like the largest, with no pixel certified.
     largest = max(found.values(), key=np.sum)
     unread = np.zeros_like(largest)
@@ -125,8 +122,9 @@ def pixel_counts(run: Run, radii: Sequence[float]) -> dict[int, NDArray[np.int64
     return {index: found[index] if index in found else unread.copy() for index in sorted(run.kept)}
 
 
-def _widened(counts: NDArray[np.int64], classes: int) -> NDArray[np.int64]:
-    size = counts.shape[1]
-    wide = np.zeros((len(counts), classes, classes + 1), np.int64)
-    wide[:, :size, :size], wide[:, :size, -1] = counts[..., :-1], counts[..., -1]
-    return wide
+def _confusion(truth: NDArray[np.int64], mask: NDArray[Any]) -> NDArray[np.int64]:
+    """Pixels by true class and by certified class, with the abstentions in a first column."""
+    size = 1 + int(max(truth.max(initial=0), mask.max(initial=0)))
+    require(size <= _MOST_CLASSES, "the classes of a mask", "number at most 4,096", size)
+    cells = truth * (size + 1) + mask + 1
+    return np.bincount(cells, minlength=size * (size + 1)).reshape(size, -1)
