@@ -13,6 +13,11 @@ from rsframe_image.layout import image_shape
 from rsframe_image.view_filters import BLUR, reduced, viewed
 
 CHANGES = {"rotation": 180, "zoom": 0.5, "brightness": 0.5}  # Each with its largest size.
+# The range of each change is cut into cells, and the smoothed model's window is so many cells wide,
+# which must divide them.
+# A narrower window takes more queries. But in zoom it leaves a wider disc, and in exposure it clips
+# less of a bright picture, and the model is right more often for both.
+CELLS, WINDOW_CELLS = 16, np.array([16, 8, 8])
 _SIZES = range(16, 513)
 _IN_CACHE = 8  # The views that a processor makes at a time.
 
@@ -23,7 +28,7 @@ class Views(rs.Noise):
 
     A picture has any size, and values from 0 to 1. A draw starts with the view's three parameters:
     the angle in degrees, and the logarithms of the zoom and of the exposure. Changes add up in
-    those. The parameters are uniform on a box about 0 that is as wide as the changes to certify.
+    those. The parameters are uniform on a box about 0, the window, which grows with the sizes.
 
     Args:
         rotation: the turn to certify, in degrees either way.
@@ -80,7 +85,7 @@ class Views(rs.Noise):
     def window(self) -> Floats:
         """The lowest and the highest parameters of the smoothed model's views."""
         low, high = self.changes
-        return np.stack([(low - high) / 2, (high - low) / 2])
+        return np.outer([-0.5, 0.5], (high - low) * WINDOW_CELLS / CELLS)
 
     @property
     def field(self) -> float:

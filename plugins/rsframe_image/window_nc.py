@@ -14,10 +14,11 @@ from rsframe.numerics import Array, Floats, budget, require
 from rsframe_image import window_votes as bound
 from rsframe_image.retaken import Retaken
 from rsframe_image.view_slack import slack_of
-from rsframe_image.views import CHANGES, Views
-from rsframe_image.window_votes import CELLS, Counts, WindowVotes
+from rsframe_image.views import CHANGES, WINDOW_CELLS, Views
+from rsframe_image.window_votes import Flags, Tally, WindowVotes
 
-_GROWTH = 1.08  # From one look at the votes to the next.
+# From one look at the votes to the next: the fewest queries, and the least growth of the rounds.
+_BATCH, _GROWTH = 32, 0.04
 _OTHER_PILLOW = 0.95  # Another version may resample a little otherwise, and find another slack.
 
 
@@ -90,46 +91,56 @@ class WindowNC(rs.SampledCertifier):
         require(type(threat) is Retaken, "threat", rule, threat)
         return attrs.evolve(super().terms(), threat=threat, norm=math.inf, name="window")
 
+    @property
+    def _widths(self) -> NDArray[np.int64]:
+        return np.asarray(WINDOW_CELLS[self.noise.sizes > 0])
+
     def _least_votes(self, p0: float) -> int:
-        """About what a cell needs if every vote is right. Only a part of them falls within it."""
-        within = ((CELLS - 1) / (2 * CELLS)) ** np.count_nonzero(self.noise.sizes)
-        return math.ceil(bound.hits_needed(0, p0, self.alpha) / within)
+        """What radius 1 takes if every vote is right."""
+        return bound.hits_needed(0, p0, self.alpha) * math.prod(bound.grid_of(self._widths))
 
     def certify(self, h: rs.BaseClassifier, x: Array, *, seed: rs.Seed = None) -> rs.Certificate:
-        ledger, slack = rs.Ledger(self, h, x, seed), slack_of(self.noise, x)
+        ledger, slack, widths = rs.Ledger(self, h, x, seed), slack_of(self.noise, x), self._widths
         label, alpha = self.choose_class(ledger), ledger.spend(self.alpha)
-        p0, used = bound.share_needed(slack, self.noise.sigma), np.flatnonzero(self.noise.sizes)
-        low, high = self.noise.changes + self.noise.window
-        chance = np.random.default_rng(ledger.key("window"))
-        cells, right = np.zeros((0, len(used)), np.int64), np.zeros(0, bool)
-        total = self._least_votes(p0)
-        while len(right) < total <= self.n:
-            shares = chance.random((total - len(right), len(CHANGES)))
-            at = _LabelsAt(low + (high - low) * shares)
-            labels = ledger.gather(at, len(shares), "window", look=total)[1]
-            cells = np.concatenate([cells, (shares[:, used] * 2 * CELLS).astype(np.int64)])
-            right = np.concatenate([right, labels == label])
-            if self._worth_more(*bound.hits_and_misses(cells, right), p0, total):
-                total = min(self.n, math.ceil(total * _GROWTH) + 8)
-        votes = WindowVotes.stored(cells, right)
-        return ledger.certificate(WindowVotes(label, ledger.dim, alpha, slack, len(used), votes))
+        tally = Tally(widths, bound.share_needed(slack, self.noise.sigma), alpha)
+        chance, used = np.random.default_rng(ledger.key("window")), self.noise.sizes > 0
+        lowest, side = self.noise.changes[0] + self.noise.window[0], 2 * self.noise.window[1]
+        grid = np.zeros((math.prod(bound.grid_of(widths)), len(CHANGES)))  # In windows' sides.
+        grid[:, used] = [*np.ndindex(bound.grid_of(widths))]
+        offsets, verdicts = np.zeros((0, len(widths)), int), np.zeros((0, len(grid)), int)
+        left, per_round = self.n, float(len(grid))
+        while left >= len(grid) and (cells := self._worth_more(tally, left / per_round)).any():
+            rounds = math.ceil(max(_BATCH / per_round, _GROWTH * tally.rounds))
+            # The number of rounds is fixed before their places are drawn, and all of them count.
+            shifts = chance.random((min(rounds, left // len(grid)), len(CHANGES)))
+            firsts = (shifts[:, used] * widths).astype(int)
+            asked = np.array([tally.probes_for(cells, first).ravel() for first in firsts])
+            at = _LabelsAt(lowest + side * (shifts[:, None] + grid)[asked])
+            labels = ledger.gather(at, len(at.parameters), "window", look=tally.rounds)[1]
+            found = np.full(asked.shape, bound.NOT_ASKED)
+            found[asked] = np.where(labels == label, bound.RIGHT, bound.WRONG)
+            for one in zip(firsts, found, strict=True):
+                tally.add(*one)
+            offsets, verdicts = np.vstack([offsets, firsts]), np.vstack([verdicts, found])
+            left, per_round = left - len(labels), len(labels) / len(asked)
+        stored = WindowVotes.stored(offsets, verdicts)
+        evidence = WindowVotes(label, ledger.dim, alpha, slack, widths.tolist(), stored)
+        return ledger.certificate(evidence)
 
-    def _worth_more(self, hits: Counts, misses: Counts, p0: float, made: int) -> bool:
-        """Whether a radius that matters is not reached yet, but may be. This decides no claim."""
-        reach = bound.distances(self.noise)
-        failed = ~bound.passed(hits, misses, p0, self.alpha)
-        reached = reach[failed].min(initial=1)
-        # Give each cell the benefit of the doubt: a share of right votes that is two deviations
-        # better than it has seemed. With each vote, the log of its wealth then grows by about the
-        # divergence of that share from p0. The cell is hopeful if that passes the test within n.
-        votes = hits + misses + 1
-        share = 1 - np.clip(misses - 2 * np.sqrt(misses), 1e-9, None) / votes
+    def _worth_more(self, tally: Tally, rounds_left: float) -> Flags:
+        """The cells still lacking for a radius that matters and is in reach. It claims nothing."""
+        # Give each cell the benefit of the doubt: a share of hits that is two deviations better
+        # than it has seemed. With each round, the log of its wealth then grows by about the
+        # divergence of that share from p0. The cell is hopeful if that passes the test in time.
+        misses, p0, reach = tally.misses, min(tally.p0, 1 - 1e-12), bound.distances(self.noise)
+        share = 1 - np.clip(misses - 2 * np.sqrt(misses), 1e-9, None) / (tally.rounds + 1)
         growth = share * np.log(share / p0) + (1 - share) * np.log((1 - share) / (1 - p0))
-        hopeful = (share > p0) & (growth * votes * self.n / made > -math.log(self.alpha))
-        in_reach = reach[failed & ~hopeful].min(initial=1)
+        hopeful = (share > p0) & (growth * (tally.rounds + rounds_left) > -math.log(self.alpha))
+        in_reach = reach[~tally.passed & ~hopeful].min(initial=1)
         # Even a radius of 0 needs the cells around it.
-        wanted = (in_reach,) if self.stop_at is None else np.maximum(self.stop_at, 1e-9)
-        return any(reached < radius <= in_reach for radius in wanted)
+        wanted = [in_reach] if self.stop_at is None else np.maximum(self.stop_at, 1e-9)
+        goal = max((radius for radius in wanted if radius <= in_reach), default=0)
+        return np.asarray(~tally.passed & (reach < goal))
 
     def forecast(self, x: Array) -> list[str]:
         slack = slack_of(self.noise, x)

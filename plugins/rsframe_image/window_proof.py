@@ -1,19 +1,23 @@
 """The second check of a row under views, for `verify --prove`. The slack is taken as stored.
 
-It shares no code with the certifier. Each set of votes is the bits of one whole number.
+It shares no code with the certifier. Each set of rounds is the bits of one whole number.
 """
 
 import base64
+import bisect
 import itertools
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from functools import cache
 from typing import Any
 
 from rsframe.proofs import FALSE, Unproved, require_share_above
 
-_CELLS, _MOST_VOTES = 16, 10**6
+_CELLS, _MOST_BYTES = 16, 10**6
+_WIDTHS = {"rotation": 16, "zoom": 8, "brightness": 8}  # Of a window, in cells.
 
 
 def prove_window(
@@ -35,38 +39,54 @@ def _prove(header: Mapping[str, Any], row: Mapping[str, Any], radius: Fraction |
     sigmas = Fraction(seen["slack"]) / Fraction(noise["sigma"])
     if radius is None or not 0 < radius <= 1 or sigmas < 0:
         raise Unproved(FALSE)
-    content = zlib.decompressobj().decompress(base64.b64decode(seen["votes"]), 2 * _MOST_VOTES + 2)
-    if len(content) > 2 * _MOST_VOTES:
+    content = zlib.decompressobj().decompress(base64.b64decode(seen["rounds"]), _MOST_BYTES + 1)
+    if len(content) > _MOST_BYTES:
         raise Unproved("too large to prove")
-    votes = [int.from_bytes(content[k : k + 2], "little") for k in range(0, len(content), 2)]
-    right = _bits(vote % 2 == 1 for vote in votes)
+    used = [name for name in sizes if sizes[name]]
+    probes = [*itertools.product(*(range(1 + _CELLS // _WIDTHS[name]) for name in used))]
+    length = len(used) + len(probes)
+    columns, rounds = [content[k::length] for k in range(length)], len(content) // length
 
-    axes = []  # For each axis and cell: the votes in all of its windows, and those in any.
-    for place, name in enumerate(name for name in reversed(sizes) if sizes[name]):
-        along = [vote // 2 // (2 * _CELLS) ** place % (2 * _CELLS) for vote in votes]
-        axes.append(
-            [
-                (
-                    _bits(j < cell < j + _CELLS for cell in along),
-                    _bits(j <= cell <= j + _CELLS for cell in along),
-                )
-                for j in _within(name, sizes[name], radius)
-            ]
-        )
-    fewest: dict[int, int] = {}  # The fewest hits of a cell, by its misses.
-    for cell in itertools.product(*axes):
-        hits, misses = right, ~right
-        for in_all, in_any in cell:
-            hits, misses = hits & in_all, misses & in_any
-        wrong = misses.bit_count()
-        fewest[wrong] = min(hits.bit_count(), fewest.get(wrong, len(votes)))
+    # The missed rounds of each probe. Axis by axis, probes give way to the cells that need them.
+    missed = {
+        probe: _bits(verdict != 1 for verdict in column)
+        for probe, column in zip(probes, columns[len(used) :], strict=True)
+    }
+    for name, firsts in zip(used, columns, strict=False):
+        width, merged = _WIDTHS[name], defaultdict[tuple[int, ...], int](int)
+        if max(firsts) >= width:
+            raise Unproved("malformed")
+        for j in _within(name, sizes[name], radius):
+            steps = {place[0] for place in missed}
+            near = {k: _bits(j <= one + k * width <= j + width for one in firsts) for k in steps}
+            for (k, *rest), wrong in missed.items():
+                merged[*rest, j] |= wrong & near[k]
+        missed = merged
+
     alpha = Fraction(min(seen["alpha"], header["alpha"]))
-    for wrong, hit in fewest.items():
-        require_share_above(hit, wrong, sigmas, alpha)
+
+    def passes(hits: int, misses: int) -> bool:
+        try:
+            require_share_above(hits, misses, sigmas, alpha)
+        except Unproved:
+            return False
+        return True
+
+    @cache
+    def needed(misses: int) -> int:
+        return bisect.bisect(range(rounds + 1), False, key=lambda hits: passes(hits, misses))
+
+    for wrong in {*missed.values()}:
+        # A cell's wealth is at its highest just before a miss, or after the last round.
+        runs = f"{wrong:0{rounds}b}"[::-1].split("1")
+        hits_so_far = itertools.accumulate(map(len, runs))
+        if not any(hits >= needed(misses) for misses, hits in enumerate(hits_so_far)):
+            raise Unproved(FALSE)
 
 
 def _bits(flags: Iterator[bool]) -> int:
-    return int("0" + "".join("01"[flag] for flag in flags), 2)
+    """The first flag is the lowest bit."""
+    return int("0" + "".join("01"[flag] for flag in flags)[::-1], 2)
 
 
 def _within(name: str, size: float, radius: Fraction) -> range:

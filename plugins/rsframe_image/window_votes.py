@@ -5,11 +5,14 @@ is smoothed over the views of the original in the window s + B.
 Let p(s) be the class's share there. A slack e lowers a share q at one view to no less than
 Φ(Φ⁻¹(q) − e/σ), which is convex in q. So the class holds at s if p(s) > p₀ = Φ(e/σ).
 
-Votes are drawn evenly from all the windows together. If p(s) ≤ p₀, the wealth of the votes within
-that window (see `log_wealth`) ever reaches 1/alpha with a chance of at most alpha. The changes are
-cut into 16 cells an axis, and the votes are sorted into 32 cells of the same width. A cell of
-changes counts its hits where all of its windows overlap, and its misses wherever any of them lies.
-Its wealth is then at most that of each of its windows.
+Votes come in rounds. A round has a grid of probes, one window apart, and the whole grid is shifted
+at random. So every window holds exactly one probe of each round, at a uniform place within it.
+If p(s) ≤ p₀, the wealth of that window's votes (see `log_wealth`) ever reaches 1/alpha with a
+chance of at most alpha.
+
+The changes are cut into cells. A round is a hit for a cell only if every probe that any of its
+windows could hold was asked, and was right. So a cell's wealth is at most that of each of its
+windows, whichever probes were left out to save time.
 
 A radius is false only if the cell of the nearest bad change passes. The model fixes that change
 before any vote, so every cell may use all of alpha, however often the votes are looked at.
@@ -27,12 +30,13 @@ from scipy import special
 
 import rsframe as rs
 from rsframe.numerics import Floats, log_wealth, packed, require, unpacked
-from rsframe_image.views import CHANGES, Views
+from rsframe_image.views import CELLS, CHANGES, WINDOW_CELLS, Views
 
 Counts: TypeAlias = NDArray[np.int64]
+Flags: TypeAlias = NDArray[np.bool_]
 
-CELLS = 16  # Along each axis, of the changes and of one window. All windows span twice as many.
-MOST_VOTES = 10**7
+MOST_VOTES = 10**6
+WRONG, RIGHT, NOT_ASKED = range(3)  # The verdicts of a probe.
 
 
 def share_needed(slack: float, sigma: float) -> float:
@@ -48,31 +52,54 @@ def hits_needed(misses: int, p0: float, alpha: float) -> int:
     return bisect.bisect(hits, False, key=lambda h: log_wealth(h, misses, p0) >= goal)
 
 
-def passed(hits: Counts, misses: Counts, p0: float, alpha: float) -> NDArray[np.bool_]:
-    distinct, places = np.unique(misses, return_inverse=True)
-    needed = np.array([hits_needed(count, p0, alpha) for count in distinct.tolist()])
-    return np.asarray(hits >= needed[places].reshape(hits.shape))
+def grid_of(widths: Counts) -> tuple[int, ...]:
+    """The probes of a round along each axis, for windows that are so many cells wide."""
+    return tuple(1 + CELLS // width for width in widths.tolist())
 
 
-def hits_and_misses(cells: Counts, right: NDArray[np.bool_]) -> tuple[Counts, Counts]:
-    """For each cell of the changes, from each vote's cell along each axis and its verdict.
+@lru_cache(maxsize=64)
+def _held(width: int, offset: int) -> Floats:
+    """Along one axis, 1 for each cell (row) and each probe (column) that its windows may hold.
 
-    The windows of the cell j start between the edges j and j + 1, and are `CELLS` wide.
+    The windows of the cell j start between the edges j and j + 1, so they lie within the cells
+    from j to j + `width`. The first probe lies in the cell `offset`.
     """
-    overlap = _sums(cells[right], 1, CELLS)
-    anywhere = _sums(cells[~right], 0, CELLS + 1)
-    return overlap, anywhere
+    ahead = offset + width * np.arange(1 + CELLS // width) - np.arange(CELLS)[:, None]
+    return ((ahead >= 0) & (ahead <= width)).astype(float)
 
 
-def _sums(cells: Counts, start: int, stop: int) -> Counts:
-    """For each j, the number of votes in the cells from j + `start` to before j + `stop`."""
-    shape, first = (2 * CELLS + 1,) * cells.shape[1], np.arange(CELLS)
-    places = np.ravel_multi_index(tuple(cells.T + 1), shape)
-    counts = np.bincount(places, minlength=math.prod(shape)).reshape(shape)
-    for axis in range(len(shape)):
-        running = counts.cumsum(axis)
-        counts = running.take(first + stop, axis) - running.take(first + start, axis)
-    return counts
+def _linked(flags: Flags, matrices: list[Floats]) -> Flags:
+    """Whether any flag is set that the matrices, one for each axis, link to each place."""
+    sums = flags.astype(float)
+    for matrix in matrices:  # Each product takes the first axis, and puts its own last.
+        sums = sums.reshape(matrix.shape[1], -1).T @ matrix.T
+    return sums.reshape([len(matrix) for matrix in matrices]) > 0
+
+
+class Tally:
+    """Each cell's missed rounds so far, and whether it has ever passed."""
+
+    def __init__(self, widths: Counts, p0: float, alpha: float) -> None:
+        self.widths, self.p0, self.alpha, self.rounds = widths, p0, alpha, 0
+        self.misses = np.zeros((CELLS,) * len(widths), np.int64)
+        self.passed = np.zeros(self.misses.shape, bool)
+
+    def _held(self, offsets: Counts) -> list[Floats]:
+        return [*map(_held, self.widths.tolist(), offsets.tolist())]
+
+    def probes_for(self, cells: Flags, offsets: Counts) -> Flags:
+        """The probes of a round that these cells need, if its first lies in the cell `offsets`."""
+        return _linked(cells, [matrix.T for matrix in self._held(offsets)])
+
+    def add(self, offsets: Counts, verdicts: Counts) -> None:
+        """Count one more round."""
+        self.rounds += 1
+        self.misses += _linked(verdicts != RIGHT, self._held(offsets))
+        # A cell needs more hits the more it has missed, so most counts need no look.
+        misses = int(self.misses[~self.passed].min(initial=self.rounds))
+        while self.rounds - misses >= hits_needed(misses, self.p0, self.alpha):
+            self.passed |= self.misses == misses
+            misses += 1
 
 
 @lru_cache(maxsize=16)
@@ -91,42 +118,47 @@ def distances(noise: Views) -> Floats:
 
 @attrs.frozen
 class WindowVotes(rs.Measurement):
-    """The cell and the verdict of each vote.
+    """The place and the verdicts of each round of votes, in their order.
 
     Attributes:
         dim: that of the noise: three parameters, and the values of a view.
         slack: the ℓ2 distance by which each view may differ, fixed before any vote.
-        axes: the number of changes that have a size.
-        votes: packed, two bytes a vote, the lower first. They hold twice the number of the vote's
-            cell, in row-major order, and 1 more if the vote was for `label`.
+        widths: the window's width in cells, for each change that has a size.
+        rounds: packed bytes. A round has the cell of its first probe along each axis, and then
+            the verdict of each probe in row-major order: 0 wrong, 1 for `label`, 2 not asked.
     """
 
     label: int
     dim: int
     alpha: float
     slack: float
-    axes: int
-    votes: str
+    widths: tuple[int, ...] = attrs.field(converter=tuple)
+    rounds: str
 
     def __attrs_post_init__(self) -> None:
         require(0 <= self.slack < math.inf, "slack", "be a finite length", self.slack)
         require(0 < self.alpha < 1, "alpha", "be a risk", self.alpha)
-        require(self.axes in (1, 2, 3), "axes", "be 1, 2 or 3", self.axes)
+        usable = 0 < len(self.widths) <= len(CHANGES) and {*self.widths} <= {*WINDOW_CELLS}
+        require(usable, "widths", "be those of a window", self.widths)
 
     @staticmethod
-    def stored(cells: Counts, right: NDArray[np.bool_]) -> str:
-        numbers = np.ravel_multi_index(tuple(cells.T), (2 * CELLS,) * cells.shape[1])
-        return packed(np.sort(2 * numbers + right).astype("<u2").tobytes())
+    def stored(offsets: Counts, verdicts: Counts) -> str:
+        """`rounds`, from two tables that have a row for each round."""
+        return packed(np.hstack([offsets, verdicts]).astype(np.uint8).tobytes())
 
     @cached_property
-    def _each(self) -> tuple[Counts, NDArray[np.bool_]]:
-        numbers = np.frombuffer(unpacked("votes", self.votes, 2 * MOST_VOTES), "<u2")
-        cells = np.unravel_index(numbers // 2, (2 * CELLS,) * self.axes)
-        return np.stack(cells, axis=1), numbers % 2 == 1
+    def _each(self) -> tuple[Counts, Counts]:
+        axes = len(self.widths)
+        length = axes + math.prod(grid_of(np.array(self.widths)))
+        table = np.frombuffer(unpacked("rounds", self.rounds, length * MOST_VOTES), np.uint8)
+        offsets, verdicts = np.hsplit(table.reshape(-1, length).astype(np.int64), [axes])
+        usable = np.all(offsets < self.widths) and np.all(verdicts <= NOT_ASKED)
+        require(usable, "rounds", "hold cells of a window, and verdicts", "other numbers")
+        return offsets, verdicts
 
     @property
     def queries(self) -> int:
-        return len(self._each[1])
+        return int(np.sum(self._each[1] != NOT_ASKED))
 
     @property
     def grey_levels(self) -> float:
@@ -144,7 +176,7 @@ class WindowVotes(rs.Measurement):
         return {"the slack, in grey levels of 255 (root mean square)": self.grey_levels}
 
     def check_votes(self, stages: Any) -> None:
-        counts, hits = stages.get("window", {}), int(self._each[1].sum())
+        counts, hits = stages.get("window", {}), int(np.sum(self._each[1] == RIGHT))
         kept = sum(counts.values()), counts.get(self.label, 0)
         rule = f"agree with the row's {kept[1]} of {kept[0]}"
         require(kept == (self.queries, hits), "the votes", rule, f"{hits} of {self.queries}")
@@ -152,11 +184,12 @@ class WindowVotes(rs.Measurement):
     def curve(self, noise: Any, norm: float) -> rs.Curve:
         require(type(noise) is Views, "noise", "be Views", noise)
         require(norm == math.inf, "norm", "be inf, since the changes hold all at once", norm)
-        reach = distances(noise)
-        require(self.axes == reach.ndim, "axes", f"be the noise's {reach.ndim}", self.axes)
-        p0 = share_needed(self.slack, noise.sigma)
-        failed = ~passed(*hits_and_misses(*self._each), p0, self.alpha)
-        return _Majority(float(reach[failed].min(initial=1)))
+        widths = WINDOW_CELLS[noise.sizes > 0]
+        require([*self.widths] == [*widths], "widths", f"be the noise's {widths}", self.widths)
+        tally = Tally(widths, share_needed(self.slack, noise.sigma), self.alpha)
+        for offsets, verdicts in zip(*self._each, strict=True):
+            tally.add(offsets, verdicts)
+        return _Majority(float(distances(noise)[~tally.passed].min(initial=1)))
 
 
 @attrs.frozen

@@ -18,7 +18,7 @@ from rsframe.sampling.backends import get_backend
 from rsframe_image import Views, WindowNC, window_nc
 from rsframe_image.view_slack import slack_of
 from rsframe_image.window_proof import prove_window
-from rsframe_image.window_votes import WindowVotes, distances, hits_and_misses, hits_needed
+from rsframe_image.window_votes import Tally, WindowVotes, distances, hits_needed
 
 SMALL = Views(rotation=10, zoom=0.1, brightness=0.2, size=16)
 
@@ -77,24 +77,32 @@ def test_torch_and_prepared_pictures_give_the_same_views():
     assert SMALL.queries(x[:, 0], draws[:, :259]).shape == (10, 16, 16)
 
 
-def test_a_cell_has_no_more_hits_and_no_fewer_misses_than_any_of_its_windows():
-    rng = np.random.default_rng(0)
-    places, right = rng.uniform(0, 32, (3000, 2)), rng.random(3000) < 0.5
-    hits, misses = hits_and_misses(places.astype(int), right)
+def test_a_cell_misses_every_round_that_any_of_its_windows_misses():
+    rng, widths = np.random.default_rng(0), np.array([16, 8])
+    tally, grid = Tally(widths, 0.9, 0.001), np.array([*np.ndindex(2, 3)])
+    shifts, verdicts = rng.random((600, 2)), rng.choice(3, (600, 6), p=[0.1, 0.8, 0.1])
+    for shift, row in zip(shifts, verdicts, strict=True):
+        tally.add((shift * widths).astype(int), row)
+    places = (shifts[:, None] + grid) * widths
     for start in rng.uniform(0, 16, (200, 2)):
-        within = np.all((start <= places) & (places < start + 16), axis=1)
-        cell = tuple(start.astype(int))
-        assert 0.75 * np.sum(within & right) < hits[cell] <= np.sum(within & right)
-        assert 1.3 * np.sum(within & ~right) > misses[cell] >= np.sum(within & ~right)
+        within = np.all((start <= places) & (places < start + widths), axis=2)
+        assert np.all(within.sum(axis=1) == 1)
+        missed = np.sum(verdicts[within] != 1)
+        assert missed <= tally.misses[tuple(start.astype(int))] < 1.4 * missed
 
 
-def issued(noise, wrong, slack, seed, n):
-    """The radius from `n` votes of a classifier that errs with the chance `wrong(parameters)`."""
-    rng, used = np.random.default_rng(seed), np.flatnonzero(noise.sizes)
-    (low, high), shares = noise.changes + noise.window, rng.random((n, 3))
-    right = rng.random(n) >= wrong(low + (high - low) * shares)
-    votes = WindowVotes.stored((shares[:, used] * 32).astype(int), right)
-    return WindowVotes(0, 259, 0.001, slack, len(used), votes).curve(noise, math.inf).issued()
+def evidence(widths, firsts, verdicts, slack=0.0):
+    return WindowVotes(0, 259, 0.001, slack, widths, WindowVotes.stored(firsts, verdicts))
+
+
+def issued(noise, wrong, slack, seed, rounds):
+    """The radius in one change, of a classifier that errs with the chance `wrong(parameter)`."""
+    rng, (axis,) = np.random.default_rng(seed), np.flatnonzero(noise.sizes)
+    (low, high), half = noise.changes[:, axis], noise.window[1, axis]
+    width, shifts = round(32 * half / (high - low)), rng.random((rounds, 1))
+    places = low - half + 2 * half * (shifts + np.arange(1 + 16 // width))
+    right = rng.random(places.shape) >= wrong(places)
+    return evidence([width], shifts * width, right, slack).curve(noise, math.inf).issued()
 
 
 @pytest.mark.parametrize("way", [-1, 1])
@@ -104,20 +112,20 @@ def test_the_radius_stops_before_the_worst_case_changes_its_class(way, axis, nam
     noise, true, slack = Views(**{name: 0.4}, sigma=0.2), 0.55, 0.15
     half, change = noise.window[1, axis], way * noise.parameters(np.full(3, way * true))[axis]
     threshold = change - half + 2 * half * stats.norm.cdf(slack / noise.sigma)
-    radius = issued(noise, lambda t: way * t[:, axis] > threshold, slack, 0, 300_000)
+    radius = issued(noise, lambda t: way * t > threshold, slack, 0, 5000)
     assert true - 0.3 < radius <= true
 
 
 def test_errors_at_a_window_s_very_edge_count():
     """Only the last windows hold all of the errors, which lie outside where the windows overlap."""
     noise, p0 = Views(rotation=8, sigma=1), 0.95
-    radius = issued(noise, lambda t: t[:, 0] > 16 - 16 * 0.06, stats.norm.ppf(p0), 0, 100_000)
+    radius = issued(noise, lambda t: t > 16 - 16 * 0.06, stats.norm.ppf(p0), 0, 5000)
     assert 0.8 < radius < 1
 
 
 def test_a_share_at_the_limit_passes_no_more_often_than_alpha():
     noise, wrong = Views(rotation=8, sigma=0.2), 1 - stats.norm.cdf(1)
-    assert not any(issued(noise, lambda t: wrong, 0.2, seed, 500) for seed in range(100))
+    assert not any(issued(noise, lambda t: wrong, 0.2, seed, 200) for seed in range(60))
     assert issued(noise, lambda t: wrong / 2, 0.2, 0, 3000) == 1
 
 
@@ -187,10 +195,14 @@ def test_a_run_is_proved_redrawn_and_deployed(run):
         smoothed.predict((data[0][0] - 0.45) / 0.225)
 
 
+def rounds_of(packed, length):
+    return np.frombuffer(zlib.decompress(base64.b64decode(packed)), "u1").reshape(-1, length)
+
+
 def all_right(row):
     seen = row["evidence"]["parameters"]
-    votes = np.frombuffer(zlib.decompress(base64.b64decode(seen["votes"])), "<u2") | 1
-    seen["votes"] = base64.b64encode(zlib.compress(votes.tobytes())).decode()
+    firsts, verdicts = np.hsplit(rounds_of(seen["rounds"], 8), [2])
+    seen["rounds"] = WindowVotes.stored(firsts, np.ones_like(verdicts))
 
 
 @pytest.mark.parametrize(
@@ -258,19 +270,47 @@ LOW, HIGH = np.array([-10, math.log(0.5), math.log(0.6)]), np.array([10, *np.log
 @pytest.mark.parametrize("backend", ["numpy", "torch:cpu"])
 def test_the_deployed_draws_have_the_law_that_the_bound_assumes(backend):
     draws = np.asarray(WIDE.sample(get_backend(backend).stream(0), 4000, 259))
-    for shares in (draws[:, :3] / (HIGH - LOW) + 0.5).T:
+    for shares in (draws[:, :3] / (HIGH - LOW) * [1, 2, 2] + 0.5).T:
         assert stats.kstest(shares, "uniform").pvalue > 1e-3
     assert stats.kstest(draws[:200, 3:].ravel() / WIDE.sigma, "norm").pvalue > 1e-3
 
 
-def test_a_vote_s_cell_is_where_its_view_was_taken(monkeypatch):
+def test_a_round_s_probes_are_one_window_apart_and_where_the_evidence_says(monkeypatch):
     parameters, asked = reading_the_parameters(monkeypatch), []
-    h = rs.FunctionClassifier(lambda z: (asked.append(parameters(z)), np.ones(len(z), int))[1])
-    found = WindowNC(WIDE).certify(h, np.zeros((1, 32, 32), np.float32), seed=0)
-    width = HIGH - LOW
-    cells = np.floor(16 * (np.concatenate(asked) - LOW + width / 2) / width).astype(int)
-    stored = np.frombuffer(zlib.decompress(base64.b64decode(found.evidence.votes)), "<u2") // 2
-    assert set(stored.tolist()) <= set((cells @ [1024, 32, 1]).tolist())
+
+    def model(z):
+        asked.append(parameters(z))
+        return (asked[-1][:, 0] > 19) * 1
+
+    certifier, x = WindowNC(WIDE), np.zeros((1, 32, 32), np.float32)
+    found = certifier.certify(rs.FunctionClassifier(model), x, seed=0)
+    widths, side = np.array([16, 8, 8]), 2 * WIDE.window[1]
+    firsts, verdicts = np.hsplit(rounds_of(found.evidence.rounds, 21), [3])
+    made = np.concatenate(asked)[-found.evidence.queries :]
+    places, (rounds, probes) = (made - LOW) / side + 0.5, np.nonzero(verdicts != 2)
+    shifts = places - np.array([*np.ndindex(2, 3, 3)])[probes]
+    assert np.array_equal(np.floor(shifts * widths), firsts[rounds])
+    assert np.allclose(shifts, shifts[np.searchsorted(rounds, rounds)], atol=1e-4)
+    assert np.array_equal(verdicts[rounds, probes], made[:, 0] <= 19)
+
+
+def test_only_the_windows_that_have_not_passed_are_asked_again(monkeypatch):
+    """The model errs in 30% of one corner's window, and nowhere else."""
+    parameters, chance = reading_the_parameters(monkeypatch), 0.3
+
+    def model(z):
+        corner = np.all(parameters(z) > HIGH - WIDE.window[1], axis=1)
+        return 1 * (corner & (z[:, 0, 5, 5] > WIDE.sigma * stats.norm.isf(chance)))
+
+    def certificate():
+        x = np.zeros((1, 32, 32), np.float32)
+        return WindowNC(WIDE, n=2000).certify(rs.FunctionClassifier(model), x, seed=0)
+
+    found = certificate()
+    verdicts = rounds_of(found.evidence.rounds, 21)[:, 3:]
+    assert found.radius == 1 and found.evidence.queries < verdicts.size / 2
+    chance = 0.5
+    assert 0.5 < certificate().radius < 1
 
 
 @pytest.mark.parametrize("misses", [0, 3, 20])
@@ -292,18 +332,26 @@ def test_a_cell_of_factors_starts_no_nearer_than_its_distance(name):
 
 
 @pytest.mark.parametrize(
-    ("hits", "misses", "proved"),
-    [([15] * 30, [], True), ([8] * 99, [], False), ([15] * 30, [24] * 99, False)],
+    ("first", "verdicts", "proved"),
+    [
+        (15, [[1, 0]] * 30, True),
+        (15, [[1, 0]] * 30 + [[0, 0]] * 99, True),
+        (15, [[0, 0]] * 99 + [[1, 0]] * 30, False),
+        (15, [[2, 1]] * 30, False),
+        (8, [[1, 1]] * 30, True),
+        (8, [[1, 0]] * 30, False),
+        (7, [[2, 1]] * 30, False),
+    ],
 )
-def test_the_second_check_counts_a_window_s_edge_against_the_class(hits, misses, proved):
-    """Radius 1/8 needs the changes' cells 7 and 8. The windows of 8 end in the cells 8 and 24."""
-    votes = WindowVotes.stored(np.c_[hits + misses], np.arange(len(hits + misses)) < len(hits))
-    seen = {"label": 0, "alpha": 0.001, "slack": 0.0, "votes": votes}
+def test_both_checks_count_every_probe_that_a_window_may_hold(first, verdicts, proved):
+    """Radius 1/8 needs the changes' cells 7 and 8, whose windows lie in the cells 7 to 24."""
+    seen = evidence([16], [[first]] * len(verdicts), verdicts)
+    assert (seen.curve(Views(rotation=8), math.inf).radius() >= 0.125) == proved
     sizes = {"rotation": 8, "zoom": 0, "brightness": 0}
     header = {
         "alpha": 0.001,
         "noise": {"name": "views", "parameters": sizes | {"sigma": 1}},
         "threat": {"name": "retaken", "parameters": sizes},
     }
-    row = {"prediction": 0, "radius": 0.125, "evidence": {"parameters": seen}}
+    row = {"prediction": 0, "radius": 0.125, "evidence": {"parameters": attrs.asdict(seen)}}
     assert proofs.unproved(header, row, prove_window) == (None if proved else proofs.FALSE)
