@@ -14,16 +14,22 @@ from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace, device
+from scipy import special
 
 from rsframe.numerics import Array, Floats, constant
 
-BLUR = 1.5  # The standard deviation of all blurs together, in the view's pixels.
+_BLUR = 2  # The standard deviation of all blurs together, in the view's pixels.
 _REDUCING = 0.5  # That of the first, in the reduced picture's pixels.
 _LEAST = 0.5  # A narrower Gaussian would fall between the pixels that it reads.
 _SPLINE_VARIANCE = 0.25  # That of the quadratic B-spline.
 _FINER = 1.25  # How much finer than the view the picture is while it is turned.
-_SURROUNDINGS, _FLATTENED = 0.05, 0.35  # A deviation as a share of the view's side, and a share.
-_RIM = 2  # The width of the disc's soft edge, in the view's pixels.
+_SURROUNDINGS = (
+    0.1  # The deviation of the Gaussian that weighs them, as a share of the view's side.
+)
+_FLATTENED = 0.8  # The share of its surroundings' mean that a pixel loses.
+_FAINT, _STRONG = 0.04, 0.1  # A contrast well above the first is scaled to the second.
+_BEYOND = 16  # How far the second blur reaches, in the reduced picture's pixels.
+_RIM = 1  # The width of the disc's soft edge before the blur, in the view's pixels.
 
 
 def _gaussian_rows(centres: Array, count: int, deviation: Array) -> Array:
@@ -59,18 +65,18 @@ def reduced(batch: Array, side: int) -> Array:
 
 
 @lru_cache(maxsize=16)
-def _disc(size: int) -> tuple[Floats, Floats, Floats, Any]:
-    """The place across, the place down and the weight of each pixel within the disc.
+def _from_centre(count: int) -> Floats:
+    return np.hypot(_centres(count), _centres(count)[:, None])
 
-    Last comes, for each pixel of the whole view, its number among those. Outside the disc it is
-    that of a further one, whose weight is 0.
+
+@lru_cache(maxsize=16)
+def _disc(size: int) -> tuple[Floats, Floats, Any]:
+    """The place across and the place down of each pixel within the disc.
+
+    Last comes, for each pixel of the whole view, its number among those, or 0 outside the disc.
     """
-    across, down = (one.ravel() for one in np.meshgrid(_centres(size), _centres(size)))
-    weight = np.clip((0.5 - np.hypot(across, down)) * size / _RIM, 0, 1)
-    inside = weight > 0
-    numbers = np.where(inside, np.cumsum(inside) - 1, inside.sum())
-    across, down, weight = (np.append(one[inside], 0.0) for one in (across, down, weight))
-    return across, down, weight, numbers
+    (across, down), inside = np.meshgrid(_centres(size), _centres(size)), _from_centre(size) < 0.5
+    return across[inside], down[inside], np.where(inside.ravel(), np.cumsum(inside) - 1, 0)
 
 
 def viewed(
@@ -86,17 +92,28 @@ def viewed(
     xp, (rows, channels, side, _) = array_namespace(pictures), pictures.shape
     clipped = xp.minimum(pictures, (white / gain)[:, None, None, None])
 
+    # Cut the disc, less its mean, before the blur. That would otherwise reach past the disc, which
+    # would have to be smaller.
+    inwards = 0.5 - constant(_from_centre(side), span) / span[:, None, None, None]
+    cut = xp.clip(inwards * (size / _RIM), 0, 1)
+    cut_sum = xp.reshape(clipped, (rows, channels, -1)) @ xp.reshape(cut, (rows, -1, 1))
+    clipped -= (xp.mean(cut_sum, axis=1) / xp.sum(cut, axis=(2, 3)))[..., None, None]
+    clipped *= cut
+
     # Scale and blur at once, across and then down. The spline needs a border of one more pixel.
     within, span = math.ceil(_FINER * size), span[:, None] * side
     count = within + 2
     centres = constant(_centres(count), span) * (span * (count / within)) + (side - 1) / 2
-    variance = span**2 * ((BLUR / size) ** 2 - _SPLINE_VARIANCE / within**2) - _REDUCING**2
+    variance = span**2 * ((_BLUR / size) ** 2 - _SPLINE_VARIANCE / within**2) - _REDUCING**2
     deviation = xp.sqrt(xp.clip(variance, _LEAST**2, None))[..., None]
-    scaling = _gaussian_rows(centres, side, deviation)
+    # The cut picture is 0 beyond its border too, and those pixels take their share of the weights.
+    scaling = _gaussian_rows(centres + _BEYOND, side + 2 * _BEYOND, deviation)[
+        ..., _BEYOND:-_BEYOND
+    ]
     scaled = xp.reshape(clipped, (rows, -1, side)) @ scaling.mT
     scaled = (scaling * gain[:, None, None])[:, None] @ xp.reshape(scaled, (rows, -1, side, count))
 
-    across, down, weight, numbers = (constant(one, scaled) for one in _disc(size))
+    across, down, numbers = (constant(one, scaled) for one in _disc(size))
     cos, sin = xp.cos(turn)[:, None] * within, xp.sin(turn)[:, None] * within
     column, by_column = _spline(cos * across - sin * down + (count - 1) / 2)
     row, by_row = _spline(sin * across + cos * down + (count - 1) / 2)
@@ -110,25 +127,32 @@ def viewed(
         ),
     )
 
-    mean = xp.sum(turned * weight, axis=(1, 2), keepdims=True) / (channels * xp.sum(weight))
-    disc = xp.reshape(((turned - mean) * weight)[..., numbers], (rows, channels, size, size))
-    smoothing, share = (constant(one, disc) for one in _surroundings(size))
-    return disc - share * (smoothing @ disc @ smoothing.T) + 0.5
+    return _evened(xp.reshape(turned[..., numbers], (rows, channels, size, size)))
+
+
+def _evened(views: Array) -> Array:
+    """Each pixel's contrast with its surroundings, with faint edges raised and strong ones lowered.
+
+    Libraries cut pixels off at 8 bits, which darkens whole regions by up to a level, though not
+    those that are clipped. Taking off the surroundings removes most of that. Resampling errs most
+    where the contrast is strong, so lowering the contrast there keeps the slack small. And faint
+    edges, such as a pale shirt's on a sheet, would otherwise be lost in the noise.
+    """
+    xp = array_namespace(views)
+    inside, smoothing, share = (constant(one, views) for one in _surroundings(views.shape[-1]))
+    views = views * inside
+    views -= (_FLATTENED * share) * (smoothing @ views @ smoothing.T)
+    energy = share * (smoothing @ xp.mean(views * views, axis=1, keepdims=True) @ smoothing.T)
+    return views * (_STRONG / xp.sqrt(_FAINT**2 + energy)) + 0.5
 
 
 @lru_cache(maxsize=16)
-def _surroundings(size: int) -> tuple[Floats, Floats]:
-    """A matrix that smooths a view along an axis, and the share of the result to take off a pixel.
-
-    Libraries cut pixels off at 8 bits, which darkens whole regions by up to a level, though not
-    those that are clipped. Left in the view, that alone would be half of the slack. So a view
-    loses its mean, and then a part of what its surroundings share with each pixel. Taking
-    off more would hide clothes and the like that differ little from their background.
-    """
-    _, _, weight, numbers = _disc(size)
-    weight = weight[numbers].reshape(size, size)
+def _surroundings(size: int) -> tuple[Floats, Floats, Floats]:
+    """The disc, a matrix that smooths along an axis, and a factor that makes up for the rim."""
+    inwards = (0.5 - _from_centre(size)) * size
+    weight = (inwards > 0) * special.ndtr((inwards - _RIM / 2) / _BLUR)  # The rim after the blur.
     smoothing = _gaussian_rows(np.arange(float(size)), size, _SURROUNDINGS * size)
-    return smoothing, _FLATTENED * weight / (smoothing @ weight @ smoothing.T)
+    return 1.0 * (inwards > 0), smoothing, weight / (smoothing @ weight @ smoothing.T)
 
 
 def _spline(places: Array) -> tuple[Array, tuple[Array, Array, Array]]:

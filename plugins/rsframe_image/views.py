@@ -10,7 +10,7 @@ from array_api_compat import array_namespace, device
 import rsframe as rs
 from rsframe.numerics import Array, Floats, positive, require
 from rsframe_image.layout import image_shape
-from rsframe_image.view_filters import BLUR, reduced, viewed
+from rsframe_image.view_filters import reduced, viewed
 
 CHANGES = {"rotation": 180, "zoom": 0.5, "brightness": 0.5}  # Each with its largest size.
 # The range of each change is cut into cells, and the smoothed model's window is so many cells wide,
@@ -36,7 +36,7 @@ class Views(rs.Noise):
         brightness: likewise, for the exposure.
         size: the side of a view, in pixels.
         sigma: that of the Gaussian noise on a view, which takes up resampling and rounding.
-            By default it is 0.22 at the size 64, and in proportion at another.
+            By default it is 0.17 at the size 64, and in proportion at another.
     """
 
     default_certifier = "window"
@@ -50,7 +50,7 @@ class Views(rs.Noise):
     @sigma.default
     def _usual_sigma(self) -> float:
         """A little above the slack of a usual photograph, which grows with the view's side."""
-        return 0.22 * self.size / 64 if isinstance(self.size, Integral) else 0.22
+        return 0.17 * self.size / 64 if isinstance(self.size, Integral) else 0.17
 
     def __attrs_post_init__(self) -> None:
         for name, largest in CHANGES.items():
@@ -91,10 +91,9 @@ class Views(rs.Noise):
     def field(self) -> float:
         """The width of the disc, as a share of the picture's shorter side.
 
-        The widest view of a picture that was zoomed out still lies within what that picture shows,
-        with room for the blur.
+        The widest view of a picture that was zoomed out still lies within what that picture shows.
         """
-        return math.exp(self.changes[0, 1] + self.window[0, 1]) / (1 + 3 * BLUR / self.size)
+        return math.exp(self.changes[0, 1] + self.window[0, 1])
 
     def _drawn_from(self) -> Floats:
         return self.window
