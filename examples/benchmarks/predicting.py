@@ -1,4 +1,4 @@
-"""Inputs per second of `predict_batch`, against a loop over `predict` at the same n and alpha."""
+"""Inputs per processor second of `predict_batch`, against a loop over `predict`."""
 
 import argparse
 import time
@@ -27,8 +27,8 @@ print("| | Inputs per second | Accuracy (%) | Abstentions (%) |\n|---|---|---|--
 for name, way in ways.items():
     seconds = []
     for _ in range(3):
-        start, labels = time.perf_counter(), way()
-        seconds.append(time.perf_counter() - start)
+        start, labels = time.process_time(), way()
+        seconds.append(time.process_time() - start)
     right, none = (
         np.mean(np.array(labels, object) == ys),
         np.mean([label is None for label in labels]),

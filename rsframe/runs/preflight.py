@@ -18,6 +18,7 @@ from rsframe.sampling import backends
 from rsframe.sampling.sampler import Sampler
 
 _FEWEST_FOR_ACCURACY = 8
+_NAMED = 10  # The classes whose numbers a run states.
 _LARGE = 10_000  # The numbers in an input from which a query is taken to be costly.
 # A check takes some twenty queries. At large inputs, the checks before a run take about a twentieth
 # of the run's own queries, but are never fewer than this. The run goes on checking as it samples.
@@ -59,7 +60,8 @@ def prepare(
         f"Certifying {left:,} input{'s' * (left > 1)} on {tried.device}, with seed {job.seed}."
     ]
     if names := list(data.class_names.items()):
-        lines.append(f"The labels are numbered {dict(names[:20])}.")
+        more = f", and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
+        lines.append(f"The labels are numbered {dict(names[:_NAMED])}{more}.")
     print(*lines, *forecast, sep="\n", file=sys.stderr)
 
 
