@@ -20,9 +20,9 @@ flags = parser.parse_args()
 def show(name: str, certifier: rs.NC | rs.NCP, cases: list[rs.Evidence]) -> None:
     times = []
     for evidence in cases:
-        start = time.perf_counter()
+        start = time.process_time()
         certifier.from_evidence(evidence)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     print(f"| {name} | {statistics.median(times):.3f} | {max(times):.3f} |", flush=True)
 
 
