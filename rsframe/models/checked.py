@@ -4,6 +4,7 @@ import math
 from typing import Any, cast
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from rsframe.errors import DependentVotes, ended_device, ran_out
 from rsframe.models.checks import CHECK_ROWS, Arrays, BatchCheck, draws_in_every_call
@@ -107,7 +108,10 @@ class ModelChecks:
             if output.shape[1:] != self.form:
                 shape = tuple(output.shape)
                 raise ValueError(f"the model's output changed its form between batches, to {shape}")
-            outputs.append(h.task.reduced(output))
+            output = h.task.reduced(output)
+            if first + self.batch < len(queries):  # The next call may write into the same buffer.
+                output = array_namespace(output).asarray(output, copy=True)
+            outputs.append(output)
         return outputs
 
     def count(self, queries: int) -> None:

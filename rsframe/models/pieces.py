@@ -21,10 +21,16 @@ def in_pieces(
     For a model with several outputs, give torch's `tree_map` as `for_each_output`.
     """
     xp, outputs = array_namespace(batch), []
+
+    def copied(output: Any) -> Any:
+        """The next call of the model may write into the same buffer."""
+        return xp.concat([output]) if getattr(output, "ndim", 0) else output
+
     for start in range(0, len(batch), most):
         piece = batch[start : start + most]
         missing = max(0, least - len(piece))
-        outputs.append(model(xp.concat([piece, *[piece[:1]] * missing]) if missing else piece))
+        padded = xp.concat([piece, *[piece[:1]] * missing]) if missing else piece
+        outputs.append(for_each_output(copied, model(padded)))
 
     def joined(*parts: Any) -> Any:
         """One of the model's outputs, from all pieces. Only the last piece has padding."""

@@ -6,6 +6,7 @@ from scipy import stats
 
 import rsframe as rs
 from helpers import below, linear
+from rsframe.models.pieces import in_pieces
 from rsframe.models.torch.lanes import thread_safe
 from rsframe.sampling.host_stream import HostStream, box_muller
 from rsframe_cone import Cone
@@ -112,3 +113,22 @@ def test_one_bad_draw_is_refused_though_later_blocks_are_good(backend, bad):
     with pytest.raises(ValueError, match="NaN or inf"):
         rs.count_votes(blind, Slips(), X, 20_000, 0, backend=backend)
     assert len(blocks) > 2
+
+
+@pytest.mark.parametrize("pieces", [False, True])
+def test_a_model_may_write_every_output_into_one_buffer(pieces):
+    buffer = np.zeros((16, 2), np.float32)
+
+    def reusing(batch):
+        buffer[: len(batch), 1] = batch[:, 0]
+        return buffer[: len(batch)]
+
+    class Batched(rs.FunctionClassifier):
+        def batch_size(self, example):
+            return 64 if pieces else 16
+
+    def votes(model):
+        h = Batched(lambda batch: in_pieces(model, batch, 1, 16) if pieces else model(batch))
+        return rs.count_votes(h, Gaussian(1.0), X, 1000, 0).tolist()
+
+    assert votes(reusing) == votes(lambda batch: reusing(batch).copy())
