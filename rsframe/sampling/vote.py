@@ -20,6 +20,7 @@ from rsframe.sampling.rule import Rule
 from rsframe.sampling.sampler import by_class
 
 
+@lru_cache(maxsize=2**14)
 def leads(first: int, second: int, alpha: float) -> bool:
     """Whether `first` votes beat `second` votes, by the two-sided binomial test at that risk."""
     return lower_limit(first, first + second, alpha / 2) > 0.5
