@@ -41,7 +41,8 @@ def clipped(x: Array) -> Array:
 @lru_cache(maxsize=16)
 def offsets(height: int, width: int) -> tuple[Floats, Floats]:
     """Each row's place below the centre, as (height, 1), and each column's to the right of it."""
-    return np.arange(height)[:, None] - (height - 1) / 2, np.arange(width) - (width - 1) / 2
+    rows, columns = (np.arange(-(size - 1) / 2, size / 2, dtype=float) for size in (height, width))
+    return rows[:, None], columns
 
 
 def warped(x: Array, t: Mapping[str, Array]) -> Array:

@@ -123,7 +123,7 @@ class _WorstSticker(rs.Curve):
         ordered = np.array([NO_VOTE, *votes[len(votes) + 1 - self.width :], *votes])
         running = (self._classes[:, None] == ordered).cumsum(axis=1, dtype=np.int32)
         running[1:] = running[0] - running[1:]
-        return running
+        return np.asarray(running)
 
     def _left(self, eps: float) -> tuple[NDArray[np.int32], int]:
         """The least that a sticker leaves of each row of `_running`; and the bands it meets."""

@@ -72,7 +72,7 @@ def _boxes(cuts: Sequence[int], parameters: int) -> Floats:
     Their lower and upper corners are shares of the sides, in the shape (2, 1, boxes, parameters).
     """
     sides = itertools.product(itertools.pairwise(cuts), repeat=parameters)
-    return np.moveaxis(np.array([list(sides)]) / cuts[-1], -1, 0)
+    return np.moveaxis(np.asarray(np.array([list(sides)]) / cuts[-1], float), -1, 0)
 
 
 def _enclosure(threat: Distortion, x: Floats, low: Floats, high: Floats) -> tuple[Floats, Floats]:
