@@ -34,7 +34,8 @@ class TwoMasks(rs.Rule):
             "The deployed rule is the very one that was certified. It draws nothing at random, and "
             "never abstains. The model alone, without its masks, is not certified. The "
             "certificate allows for more rounding than other devices were seen to cause; if the "
-            "model gives only labels, it holds for the arithmetic that it ran in."
+            "model gives only labels, or computes in 8 bits, it holds only for the arithmetic that "
+            "it ran in."
         )
 
 
