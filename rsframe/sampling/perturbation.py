@@ -13,7 +13,7 @@ from rsframe.models.checks import not_floats
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require, whole
-from rsframe.sampling.streams import block_rows, noise_blocks, noise_sample, regrouped
+from rsframe.sampling.streams import noise_sample, regrouped
 from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Shape, Span, Threat, noise_space
@@ -64,7 +64,8 @@ class Perturbation:
 
     def rows(self, backend: Backend) -> int:
         """How many queries make a block."""
-        return block_rows(backend, max(self.dim, math.prod(self.prepared_shape)))
+        fits = backend.block_size // max(self.dim, math.prod(self.prepared_shape), 128)
+        return 1 << (max(fits, 1).bit_length() - 1)
 
     def sample(
         self,
@@ -91,11 +92,19 @@ class Perturbation:
         probe: Noise,
         batch: int,
     ) -> Iterator[Drawn]:
-        """The rows in `span` of a stage, in chunks that hold whole batches."""
+        """The rows in `span` of a stage, in chunks that hold whole batches.
+
+        `span` starts with a block. The last block is the start of a whole one, so a larger budget
+        only adds rows.
+        """
         self._require_alike(probe)
+        rows = self.rows(backend)
 
         def drawn(noise: Noise, name: str, dim: int) -> Iterator[Array]:
-            blocks = noise_blocks(noise, backend, seed, name, span, dim, self.rows(backend))
+            blocks = (
+                noise_sample(noise, backend, seed, name, rows, dim, k // rows)[: span.stop - k]
+                for k in span[::rows]
+            )
             return regrouped(backend, blocks, batch)
 
         rest: Iterator[Array] = repeat(None)

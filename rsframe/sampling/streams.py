@@ -32,38 +32,17 @@ def stream_key(seed: tuple[int, ...], stage: str, block: int) -> int:
     return int.from_bytes(digest, "little")
 
 
-def block_rows(backend: Backend, dim: int) -> int:
-    fits = min(backend.block_size // dim, backend.block_size // 128)
-    return 1 << (max(fits, 1).bit_length() - 1)
-
-
-def noise_blocks(
+def noise_sample(
     noise: Noise,
     backend: Backend,
     seed: tuple[int, ...],
     stage: str,
-    span: range,
-    dim: int,
     rows: int,
-) -> Iterator[Array]:
-    """The rows in `span`, which starts with a block of that many `rows`.
-
-    The last block is the start of a whole one, so a larger budget only adds rows.
-    """
-    for start in span[::rows]:
-        key = stream_key(seed, stage, start // rows)
-        yield _block(noise, backend, key, rows, dim)[: span.stop - start]
-
-
-def noise_sample(
-    noise: Noise, backend: Backend, seed: tuple[int, ...], stage: str, n: int, dim: int
+    dim: int,
+    block: int = 0,
 ) -> Array:
-    """A few rows of noise as one block of their own."""
-    return _block(noise, backend, stream_key(seed, stage, 0), n, dim)
-
-
-def _block(noise: Noise, backend: Backend, key: int, rows: int, dim: int) -> Array:
-    z = noise.sample(backend.stream(key), rows, dim)
+    """The block of that number within a stage, with so many rows of noise."""
+    z = noise.sample(backend.stream(stream_key(seed, stage, block)), rows, dim)
     shape, dtype = tuple(getattr(z, "shape", ())), getattr(z, "dtype", type(z))
     if shape != (rows, dim) or dtype not in (backend.xp.float32, backend.xp.float64):
         raise ValueError(
