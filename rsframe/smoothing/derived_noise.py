@@ -25,9 +25,11 @@ class Truncated(RadialNoise):
     def log_profile(self, radius: Floats, dim: int) -> Floats:
         return np.where(radius <= self.cut(dim), self.noise.log_profile(radius, dim), -np.inf)
 
+    @lru_cache(maxsize=256)  # noqa: B019
     def cut(self, dim: int) -> float:
         """The radius at which the noise is cut."""
-        return _cut(self.noise, self.kept, dim)
+        law = self.noise.law(dim)
+        return law.support if self.kept == 1 else float(law.quantile(self.kept))
 
     def ball_radius(self, dim: int) -> float | None:
         return None if self.noise.ball_radius(dim) is None else self.cut(dim)
@@ -37,12 +39,6 @@ class Truncated(RadialNoise):
 
     def origin(self) -> Noise:
         return self.noise.origin()
-
-
-@lru_cache(maxsize=256)
-def _cut(noise: RadialNoise, kept: float, dim: int) -> float:
-    law = noise.law(dim)
-    return law.support if kept == 1 else float(law.quantile(kept))
 
 
 def _floats(values: Iterable[float]) -> tuple[float, ...]:

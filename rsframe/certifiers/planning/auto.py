@@ -45,9 +45,14 @@ class Auto:
     def _risk(self) -> float:
         return self.alpha * (1 - HEDGE_RISK * self._hedged)
 
+    @lru_cache(maxsize=64)  # noqa: B019
     def ceiling(self) -> float:
         """The Euclidean radius of the best probe on a classifier that never errs, erring high."""
-        return _ceiling(self)
+        candidates = self.noise.candidate_probes(self.dim)
+        if candidates:
+            return max(self._promise(probe, np.zeros_like) for probe in candidates)
+        found = design(smoothing_law(self.noise, self.dim), np.zeros_like, self.n, self._risk, 1e-4)
+        return found.radius * 1.002 if found else 0.0
 
     def pilot(self, errors: int, votes: int) -> Pilot:
         """A pilot that reaches as far as any probe that the first votes make plausible."""
@@ -116,19 +121,6 @@ class Auto:
         return tuple(Truncated(probe, float(kept)) for kept in shares if 0 < kept < 0.95)
 
 
-def _no_errors(t: Floats) -> Floats:
-    return np.zeros_like(t)
-
-
-@lru_cache(maxsize=64)
-def _ceiling(auto: Auto) -> float:
-    candidates = auto.noise.candidate_probes(auto.dim)
-    if candidates:
-        return max(auto._promise(probe, _no_errors) for probe in candidates)
-    found = design(smoothing_law(auto.noise, auto.dim), _no_errors, auto.n, auto._risk, 1e-4)
-    return found.radius * 1.002 if found else 0.0
-
-
 @lru_cache(maxsize=64)
 def _pilot(auto: Auto, rate: float) -> Pilot:
     law = smoothing_law(auto.noise, auto.dim)
@@ -153,7 +145,7 @@ def probes_can_help(noise: Noise, dim: int, n: int, alpha: float) -> bool:
         return SingleNoise(noise, auto._expected(noise, error_rate), dim, 2).radius()
 
     # A probe gains by seeing beyond the noise, or by avoiding the lengths at which errors gather.
-    if auto.ceiling() > _LEAST_GAIN_UNERRING * classical(_no_errors):
+    if auto.ceiling() > _LEAST_GAIN_UNERRING * classical(np.zeros_like):
         return True
     found = design(law, half_space, n, alpha, 1e-3)
     return found is not None and found.radius > _LEAST_GAIN_FLAT * classical(half_space)
