@@ -1,6 +1,5 @@
 """The noise-based certificate."""
 
-import math
 import warnings
 from functools import lru_cache
 
@@ -28,7 +27,7 @@ from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
 from rsframe.evidence.measurement import Measurement
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
-from rsframe.numerics.validation import norm_or_zero, number, require, whole
+from rsframe.numerics.validation import norm_or_zero, positive_number, require, whole
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.placed import ShellVotes
 from rsframe.sampling.streams import Seed
@@ -37,10 +36,7 @@ from rsframe.smoothing.noise import RadialNoise, checked_norm, smoothing_law
 
 
 def _as_tolerance(value: float | None) -> float | None:
-    if value is not None:
-        value = number("tolerance", value)
-        require(0 < value < math.inf, "tolerance", "be finite and above 0", value)
-    return value
+    return None if value is None else positive_number("tolerance", value)
 
 
 @attrs.frozen

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from rsframe.numerics.limits import MOST_PIXELS, MOST_SIDE
-from rsframe.numerics.validation import require, whole
+from rsframe.numerics.limits import MOST_PIXELS, MOST_SIDE, bounded
+from rsframe.numerics.validation import require
 
 _FILTERS = {one.name.lower(): one for one in Image.Resampling}
 
@@ -92,11 +92,5 @@ def _height_and_width(sides: int | list[int]) -> tuple[int, int]:
 
 def _sides(name: str, value: Any) -> int | list[int] | None:
     if isinstance(value, list) and len(value) == 2:
-        return [_side(name, one) for one in value]
-    return None if value is None else _side(name, value)
-
-
-def _side(name: str, value: Any) -> int:
-    if isinstance(value, int | float):
-        require(value <= MOST_SIDE, name, f"be at most {MOST_SIDE:,}", value)
-    return whole(name, value, 1)
+        return [bounded(name, one, 1, MOST_SIDE) for one in value]
+    return None if value is None else bounded(name, value, 1, MOST_SIDE)

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import attrs
 
 from rsframe.evidence.measurement import Measurement
+from rsframe.numerics.limits import bounded
 from rsframe.numerics.packing import packed, unpacked
-from rsframe.numerics.validation import number, positive_number, require, risk, whole
+from rsframe.numerics.validation import number, positive_number, require, risk
 
 MOST_PARAMETERS = 6
 MOST_CELLS = 2**18
@@ -108,8 +109,7 @@ class CoverEvidence(Measurement):
     changed_at: tuple[float, ...] | None = None
 
     def __attrs_post_init__(self) -> None:
-        within = whole("parameters", self.parameters, 1) <= MOST_PARAMETERS
-        require(within, "parameters", f"number at most {MOST_PARAMETERS}", self.parameters)
+        bounded("parameters", self.parameters, 1, MOST_PARAMETERS)
         positive_number("half_width", self.half_width)
         require(0 <= number("extra", self.extra) < math.inf, "extra", "be at least 0", self.extra)
         risk(self.alpha)

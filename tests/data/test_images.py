@@ -121,7 +121,7 @@ def test_an_image_of_another_size_is_named():
 
 def test_huge_sizes_are_refused(monkeypatch):
     save("1.png", pixels=np.zeros((5000, 1)))
-    with pytest.raises(ValueError, match="resize must be at most"):
+    with pytest.raises(ValueError, match="resize must"):
         rs.load_data("set", resize=10**400)
     with pytest.raises(ValueError, match=r"1\.png.*limit"):
         rs.load_data("set", resize=256, crop=224)[0]
