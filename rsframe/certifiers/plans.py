@@ -95,13 +95,12 @@ def require_drawn(
     evidence: Evidence, draws: Sequence[Draw], looks: Sequence[tuple[int, float]]
 ) -> int:
     """Refuse evidence that is not that of `draws` at one of the `looks`. Gives its queries."""
-    rivals = evidence.rivals if isinstance(evidence, RivalEvidence) else ()
     many = bounds_a_rival(isinstance(evidence, RivalEvidence), evidence.classes)
     risks = {total // len(draws): share(alpha, len(draws) * (1 + many)) for total, alpha in looks}
     each = _require_observed(evidence.observations, draws, risks)
     one_sided = [attrs.evolve(draw, two_sided=False) for draw in draws if many]
-    _require_observed(rivals, one_sided, risks)
-    for own, rival in zip(evidence.observations, rivals, strict=False):
+    _require_observed(evidence.rivals, one_sided, risks)
+    for own, rival in zip(evidence.observations, evidence.rivals, strict=False):
         wrong, strongest = ((seen.n or 0) - (seen.hits or 0) for seen in (own, rival))
         others = (evidence.classes or MOST_CLASSES) - 1
         possible = own.n == rival.n and wrong / others <= strongest <= wrong

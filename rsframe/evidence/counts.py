@@ -89,9 +89,14 @@ class Evidence(Measurement):
         return cls(point.size, seen)
 
     @property
+    def rivals(self) -> tuple[Observation, ...]:
+        """Limits on the other classes, which only `RivalEvidence` has."""
+        return ()
+
+    @property
     def alpha(self) -> float:
         """The risk that any of the intervals misses."""
-        return math.fsum(seen.alpha for seen in self.observations)
+        return math.fsum(seen.alpha for seen in (*self.observations, *self.rivals))
 
     @property
     def samples(self) -> int:
@@ -101,24 +106,18 @@ class Evidence(Measurement):
     @property
     def queries(self) -> int:
         """The largest count, since the others may be among it."""
-        return max(seen.n or 0 for seen in self.observations)
+        return max(seen.n or 0 for seen in (*self.observations, *self.rivals))
 
     def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
-        for stage, counts in _bounding(stages):
-            _require_among(self.observations, counts.get(self.label, 0), stage, counts)
-
-
-def _bounding(stages: Mapping[str, Mapping[int, int]]) -> list[tuple[str, Mapping[int, int]]]:
-    """The stages `bound/0`, `bound/1`, …, each of which gave one observation."""
-    return [item for item in stages.items() if item[0].removeprefix("bound/").isdecimal()]
-
-
-def _require_among(
-    observations: tuple[Observation, ...], hits: int, stage: str, counts: Mapping[int, int]
-) -> None:
-    seen = [(one.hits, one.n) for one in observations]
-    same = not seen or (hits, sum(counts.values())) in seen
-    require(same, f"the votes of {stage}", "be the evidence's", counts)
+        """Each of the stages `bound/0`, `bound/1`, … gave one observation, and one of rivals."""
+        for stage, counts in stages.items():
+            if not stage.removeprefix("bound/").isdecimal():
+                continue
+            total, own = sum(counts.values()), counts.get(self.label, 0)
+            strongest = max((n for label, n in counts.items() if label != self.label), default=0)
+            for limits, hits in (self.observations, own), (self.rivals, total - strongest):
+                same = not limits or (hits, total) in [(seen.hits, seen.n) for seen in limits]
+                require(same, f"the votes of {stage}", "be the evidence's", counts)
 
 
 @attrs.frozen
@@ -141,22 +140,6 @@ class RivalEvidence(Evidence):
             require(
                 seen.high == 1, "each rival", "have a lower limit alone, and high = 1", seen.high
             )
-
-    @property
-    def alpha(self) -> float:
-        """The risk that any of the limits misses."""
-        return math.fsum(seen.alpha for seen in (*self.observations, *self.rivals))
-
-    @property
-    def queries(self) -> int:
-        """The largest count, since the others may be among it."""
-        return max(seen.n or 0 for seen in (*self.observations, *self.rivals))
-
-    def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
-        super().check_votes(stages)
-        for stage, counts in _bounding(stages):
-            strongest = max((n for label, n in counts.items() if label != self.label), default=0)
-            _require_among(self.rivals, sum(counts.values()) - strongest, stage, counts)
 
 
 @attrs.frozen
