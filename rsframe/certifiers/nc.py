@@ -11,7 +11,7 @@ from rsframe.bounds.draws import Draw, listed, looks, proportional_looks, share
 from rsframe.certifiers.base import certificate_of
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.planning.auto import Auto, probes_can_help
-from rsframe.certifiers.planning.stopping import Stopping
+from rsframe.certifiers.planning.stopping import settled
 from rsframe.certifiers.plans import (
     bounds_a_rival,
     observe,
@@ -90,11 +90,9 @@ class NC(SampledCertifier):
             warnings.warn(advice, SmoothingWarning, 2)
         label, schedule = int(first.argmax()), self._looks(ledger.dim)
         draws = self._plan(ledger, label, self.n0 - int(first.max()))
-        stopping = Stopping(self.noise, self.norm, self.stop_at or (), schedule[-1], self.tolerance)
-        for look, evidence in enumerate(
-            observe(ledger, label, draws, schedule, rivals=self.rivals)
-        ):
-            if look + 1 < len(schedule) and stopping.settled(evidence, *schedule[look]):
+        seen, last = observe(ledger, label, draws, schedule, rivals=self.rivals), schedule[-1]
+        for look, evidence in zip(schedule, seen, strict=True):
+            if look is last or settled(evidence, self.terms(), self.stop_at or (), look, last):
                 break
         return ledger.certificate(evidence)
 

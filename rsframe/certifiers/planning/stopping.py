@@ -5,10 +5,10 @@ from typing import Any
 
 import attrs
 
+from rsframe.certifiers.terms import Terms
 from rsframe.errors import ImpossibleEvidence
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
 from rsframe.numerics.intervals import lower_limit, upper_limit
-from rsframe.smoothing.noise import Noise
 
 # Per look, the chance to give up on a radius that the full budget would just reach.
 _GIVE_UP = 0.02
@@ -17,46 +17,40 @@ _GIVE_UP = 0.02
 _UNLIKELY = 0.2
 
 
-class Stopping:
-    """The rule decides when to stop and nothing else: the intervals hold at every look anyway.
+def settled(
+    evidence: Evidence,
+    terms: Terms,
+    radii: Sequence[float],
+    look: tuple[int, float],
+    last_look: tuple[int, float],
+) -> bool:
+    """Whether to stop at this look. A look is a total of queries, and the risk that it takes.
 
-    Each of `radii` must be certified or out of reach. With a `tolerance`, so must the prediction,
-    and a radius that much above the present one must be out of reach.
+    The rule decides when to stop and nothing else: the intervals hold at every look anyway. Each of
+    `radii` must be certified or out of reach. With a tolerance, so must the prediction, and a
+    radius that much above the present one must be out of reach.
     """
+    noise, norm, tolerance = terms.noise, terms.norm, terms.tolerance
+    growth, allowance = last_look[0] / look[0], last_look[1] / look[1]
+    # At 0, to certify is to predict.
+    radii = [max(radius, 1e-30) for radius in ([0, *radii] if tolerance else radii)]
 
-    def __init__(
-        self,
-        noise: Noise,
-        norm: float,
-        radii: Sequence[float],
-        last_look: tuple[int, float],
-        tolerance: float | None = None,
-    ) -> None:
-        self._noise, self._norm, self._tolerance = noise, norm, tolerance
-        radii = [0, *radii] if tolerance else radii
-        self._radii = [max(radius, 1e-30) for radius in radii]  # At 0, to certify is to predict.
-        self._n, self._alpha = last_look
+    def in_reach(radius: float, chance: float) -> bool:
+        kinds = ["observations"] + ["rivals"] * isinstance(evidence, RivalEvidence)
+        hopeful: dict[str, Any] = {
+            kind: [_hope(seen, growth, allowance, chance) for seen in getattr(evidence, kind)]
+            for kind in kinds
+        }
+        return attrs.evolve(evidence, **hopeful).curve(noise, norm).reaches(radius)
 
-    def settled(self, evidence: Evidence, total: int, alpha: float) -> bool:
-        """Whether to stop at this look, which took `total` queries and the risk `alpha`."""
-        growth, allowance = self._n / total, self._alpha / alpha
-
-        def in_reach(radius: float, chance: float) -> bool:
-            kinds = ["observations"] + ["rivals"] * isinstance(evidence, RivalEvidence)
-            hopeful: dict[str, Any] = {
-                kind: [_hope(seen, growth, allowance, chance) for seen in getattr(evidence, kind)]
-                for kind in kinds
-            }
-            return attrs.evolve(evidence, **hopeful).curve(self._noise, self._norm).reaches(radius)
-
-        try:
-            now = evidence.curve(self._noise, self._norm)
-            missing = next((radius for radius in self._radii if not now.reaches(radius)), None)
-            if missing is not None and in_reach(missing, _GIVE_UP):
-                return False
-            return not (self._tolerance and in_reach(now.issued() + self._tolerance, _UNLIKELY))
-        except ImpossibleEvidence:
+    try:
+        now = evidence.curve(noise, norm)
+        missing = next((radius for radius in radii if not now.reaches(radius)), None)
+        if missing is not None and in_reach(missing, _GIVE_UP):
             return False
+        return not (tolerance and in_reach(now.issued() + tolerance, _UNLIKELY))
+    except ImpossibleEvidence:
+        return False
 
 
 def _hope(seen: Observation, growth: float, allowance: float, chance: float) -> Observation:
