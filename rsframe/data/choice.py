@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from rsframe.numerics.limits import MOST_SAMPLE
-from rsframe.numerics.validation import require, whole
+from rsframe.numerics.limits import MOST_SAMPLE, bounded
+from rsframe.numerics.validation import whole
 
 
 class Choice(Sequence[int]):
@@ -19,8 +19,7 @@ class Choice(Sequence[int]):
     def __init__(self, pool: range, sample: int | None = None) -> None:
         self.pool, self.sample = pool, None
         if sample is not None and whole("sample", sample, 1) < len(pool):
-            require(sample <= MOST_SAMPLE, "sample", f"be at most {MOST_SAMPLE:,}", sample)
-            self.sample = int(sample)
+            self.sample = bounded("sample", sample, 1, MOST_SAMPLE)
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> "Choice":

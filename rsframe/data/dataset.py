@@ -24,7 +24,7 @@ from rsframe.models.checks import checked_input
 from rsframe.models.labels import spelt, spelt_as
 from rsframe.models.task import DEFAULT_TASK, Target, Task, as_task
 from rsframe.numerics.arrays import on_host
-from rsframe.numerics.limits import MOST_INPUTS
+from rsframe.numerics.limits import MOST_INPUTS, bounded
 from rsframe.numerics.validation import require, whole
 
 Pair: TypeAlias = tuple[NDArray[Any], Target]
@@ -46,6 +46,7 @@ class Data:
         numbering: the model's class number for each label, once that is decided.
         class_names: the name of each class number, as far as the names are known.
         integers: whether the inputs are handed over as integers, as token ids are.
+        unlabelled: whether to pass over the labels that pairs in `items` hold.
         task: the model's task, which turns a stored label into a checked target.
     """
 
@@ -63,12 +64,12 @@ class Data:
     integers: bool = False
     task: Task = attrs.field(default=DEFAULT_TASK, converter=as_task)
     read_labels: Callable[[Any], Any] | None = None
+    unlabelled: bool = False
 
     def __attrs_post_init__(self) -> None:
         if not len(self):
             raise ValueError("the data holds no inputs")
-        rule = f"be at most {MOST_INPUTS:,}"
-        require(len(self) <= MOST_INPUTS, "the number of inputs", rule, len(self))
+        bounded("the number of inputs", len(self), 1, MOST_INPUTS)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -236,9 +237,7 @@ class Data:
         return attrs.evolve(self, items=rows, columns=tuple(columns))
 
     def without_labels(self) -> "Data":
-        bare = self.labels is not None or self.stored_as in ("table", "images")
-        items = self.items if bare else _Inputs(self)
-        return attrs.evolve(self, items=items, labels=None, label_names=(), numbering=None)
+        return attrs.evolve(self, labels=None, label_names=(), numbering=None, unlabelled=True)
 
     def preprocessed(self, **steps: Any) -> "Data":
         """With more `preprocessing`."""
@@ -289,7 +288,7 @@ class Data:
                 f"input {index} must be a pair (x, label) or an array, not this "
                 f"{type(item).__name__}"
             )
-        return item[0], item[1] if len(item) == 2 else None
+        return item[0], item[1] if len(item) == 2 and not self.unlabelled else None
 
     def _read(self, index: int) -> tuple[Any, Any]:
         """The input after its preprocessing, and the label as it is stored."""
@@ -342,19 +341,6 @@ class Data:
             )
         result = np.array([numbers[name] for name in names])[places]
         return result.item() if result.size == 1 and result.ndim < 2 else result
-
-
-@attrs.frozen
-class _Inputs:
-    """The inputs of a data set whose items may be pairs."""
-
-    data: Data
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def __getitem__(self, index: int) -> Any:
-        return (self.data.stored(index)[0],)
 
 
 def _apart(indices: Sequence[int], count: int) -> list[int]:
