@@ -1,8 +1,7 @@
 """Models from Hugging Face: classifiers, regressors, segmenters, and diffusion denoisers."""
 
-import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from collections.abc import Mapping
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -20,6 +19,7 @@ from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import ModelInfo, attach
 from rsframe.models.task import DEFAULT_TASK
 from rsframe.models.torch.classifier import TorchClassifier
+from rsframe.models.torch.onnx_engine import silenced_logging
 from rsframe.models.wrappers import Normalized
 from rsframe.numerics.validation import require
 from rsframe.registry import registry
@@ -44,7 +44,8 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     if new_head:
         about.problem_type = None  # The task of the old head no longer counts.
     kind, task = _kind_and_task(about, name)
-    with _without_load_report() if new_head else nullcontext():
+    # transformers would call a head untrained whose weights are about to be loaded.
+    with silenced_logging() if new_head else nullcontext():
         model, loading = kind.from_pretrained(
             name, config=about, output_loading_info=True, trust_remote_code=False
         )
@@ -100,17 +101,6 @@ def load_hugging_face(source: str, device: str) -> BaseClassifier:
     # A checkpoint may be stored in 16 bits, in which small noise would be rounded away.
     h = TorchClassifier(model.to(device, None if "dtype" in given else torch.float32), task=task)
     return Normalized(h, np.divide(mean, scale), np.divide(std, scale))
-
-
-@contextmanager
-def _without_load_report() -> Iterator[None]:
-    """transformers would call a head untrained whose weights are about to be loaded."""
-    logger = logging.getLogger("transformers.modeling_utils")
-    before, logger.disabled = logger.disabled, True
-    try:
-        yield
-    finally:
-        logger.disabled = before
 
 
 def _prepare_head(model: Any, state: Pretrained, missing: Any, name: str, *, new: bool) -> None:
