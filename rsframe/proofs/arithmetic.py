@@ -19,12 +19,8 @@ def precision() -> Iterator[None]:
     Proofs take turns. Other code that lowers the precision meanwhile only widens the intervals,
     which can leave a row undecided but cannot prove a false one.
     """
-    with _LOCK:
-        before, ctx.prec = ctx.prec, _BITS
-        try:
-            yield
-        finally:
-            ctx.prec = before
+    with _LOCK, ctx.workprec(_BITS):
+        yield
 
 
 def enclose(value: Fraction) -> arb:
