@@ -1,9 +1,6 @@
 """Noise drawn by NumPy, in float64."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from rsframe.numerics.arrays import Array, Floats, on_host
 from rsframe.smoothing.backend import Backend, Stream
@@ -36,9 +33,6 @@ class NumpyBackend(Backend):
 
     def asarray(self, values: Array) -> Array:
         return on_host(values)
-
-    def to_numpy(self, values: Array) -> NDArray[Any]:
-        return np.asarray(values)
 
     def count(self, totals: Array, index: Array) -> None:
         np.add.at(totals, index, 1)

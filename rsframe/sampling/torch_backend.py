@@ -5,9 +5,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import array_api_compat.torch
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from rsframe.models.torch.devices import as_tensor
 from rsframe.models.torch.state import arithmetic
@@ -67,9 +65,6 @@ class TorchBackend(Backend):
 
     def asarray(self, values: Array) -> Array:
         return as_tensor(values).to(self.device)
-
-    def to_numpy(self, values: Array) -> NDArray[Any]:
-        return np.asarray(values.cpu())
 
     def count(self, totals: Array, index: Array) -> None:
         totals.index_add_(0, index, torch.ones_like(index))  # bincount would wait for its size.

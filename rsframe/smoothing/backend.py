@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from rsframe.numerics.arrays import Array, Floats
+from rsframe.numerics.arrays import Array, Floats, on_host
 
 
 class Stream(ABC):
@@ -58,9 +58,9 @@ class Backend(ABC):
     def asarray(self, values: Array) -> Array:
         """A NumPy array or a torch tensor as an array of this backend, of the same element type."""
 
-    @abstractmethod
     def to_numpy(self, values: Array) -> NDArray[Any]:
         """Bring an array to the host. Sampling does so once per stage."""
+        return on_host(values)
 
     @abstractmethod
     def count(self, totals: Array, index: Array) -> None:
