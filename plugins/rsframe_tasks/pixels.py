@@ -1,11 +1,9 @@
 """The certifier for segmentation."""
 
 import math
-from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 import rsframe as rs
 from rsframe.numerics import Array, budget, norm_or_zero, require
@@ -49,15 +47,12 @@ class PixelNC(rs.SampledCertifier):
         ledger = rs.Ledger(self, h, x, seed)
         pixels = math.prod(ledger.output_shape)
         self.require_budget(limits=pixels)
-        mask = self._choose_mask(ledger)
+        votes = rs.PixelVotes(ledger.output_shape, ledger.classes)
+        mask = votes.leaders(ledger.gather(votes, self.n0, "mask")[1])
         hits = ledger.gather(rs.PixelHits(mask), self.n, "bound")[1]
         risk = ledger.spend(self.alpha)
         evidence = PixelEvidence.of(mask, hits, n=self.n, dim=ledger.dim, alpha=risk)
         return retyped(ledger.certificate(evidence), PixelCertificate)
-
-    def _choose_mask(self, ledger: rs.Ledger) -> NDArray[Any]:
-        votes = rs.PixelVotes(ledger.output_shape, ledger.classes)
-        return votes.leaders(ledger.gather(votes, self.n0, "mask")[1])
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
         if not isinstance(evidence, PixelEvidence):

@@ -118,11 +118,11 @@ class _Slide(Distortion):
         return self.apply(x[None], low), self.apply(x[None], high)
 
 
-def _half_space(device: str, task: str = DEFAULT_TASK, dim: int = 2) -> TorchClassifier:
+def _half_space(device: str, task: str = DEFAULT_TASK) -> TorchClassifier:
     """A model whose true radius around 0 is 1: that of class 0, or to a value of ±1."""
     if (shape := _OUTPUT_SHAPES.get(task)) is None:
         raise NotChecked(f"no true radius is known for the task {task}")
-    layer = nn.Linear(dim, shape[0]).requires_grad_(False)
+    layer = nn.Linear(2, shape[0]).requires_grad_(False)
     layer.weight.zero_()[-1, 0] = 1
     layer.bias.zero_()[:-1] = 1
     return TorchClassifier(nn.Sequential(layer, nn.Unflatten(1, shape)).to(device), task=task)

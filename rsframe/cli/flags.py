@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,12 +42,7 @@ def mean_and_std(text: str) -> tuple[tuple[float, ...], ...]:
 
 
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    def apply(command: Command) -> Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return apply
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
 def sources(*, required: bool) -> Callable[[Command], Command]:

@@ -1,5 +1,6 @@
 """Weights from a state dict, safetensors or a training checkpoint: every tensor, or none."""
 
+import os
 from collections import OrderedDict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -113,9 +114,8 @@ def holds_weights(saved: Mapping[str, Any]) -> bool:
 def _weight_sets(saved: Mapping[Any, Any], own: Mapping[str, Any]) -> Iterator[WeightSet]:
     """Each dictionary as it stands, and under every prefix that would match a name of the model."""
     names = [_bare(key) for key in own]
-    shared = (
-        [one for one in _prefixes(names[0]) if all(n.startswith(one) for n in names)] if own else []
-    )
+    common = os.path.commonprefix(names)  # noqa: RUF071
+    shared = [common[: k + 1] for k, letter in enumerate(common) if letter == "."]
     anchor = next((name for name in names if "num_batches_tracked" not in name), "")
     for place, state in _dictionaries("", saved, 0):
         yield WeightSet(place, state, whole="n_averaged" in own)
@@ -127,10 +127,6 @@ def _weight_sets(saved: Mapping[Any, Any], own: Mapping[str, Any]) -> Iterator[W
 
 def _bare(key: Any) -> str:
     return ".".join(part for part in str(key).split(".") if part and part not in _WRAPPERS)
-
-
-def _prefixes(name: str) -> list[str]:
-    return [name[: k + 1] for k, letter in enumerate(name) if letter == "."]
 
 
 def _dictionaries(place: str, value: Any, depth: int) -> Iterator[tuple[str, Mapping[Any, Any]]]:
