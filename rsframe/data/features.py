@@ -21,6 +21,10 @@ from rsframe.smoothing.threat import Shape, Threat
 
 _MOST_NAMED = 50
 _MOST_SHOWN = 200
+_NEEDS_DATA = (
+    "this threat needs a data set, for its scales or for the names of a table's columns: use "
+    "threat.fitted(data), or rs.load_threat on the run file that it was certified in"
+)
 
 
 def _scales(value: Any) -> float | tuple[float, ...] | str:
@@ -103,9 +107,18 @@ class Features(Threat):
             return self
         return attrs.evolve(self, names=_spelt_as(self.names or columns, columns))
 
+    @lru_cache(maxsize=16)  # noqa: B019
     def places(self, size: int) -> NDArray[np.int64]:
         """The places of the features that may change, in a flattened input of that size."""
-        return _places(self, size)
+        names, only = self.names or (), self.only or ()
+        if not names and any(isinstance(one, str) for one in only):
+            raise ValueError(_NEEDS_DATA)
+        rule = f"hold one for each of the {size} features"
+        require(len(names) in (0, size), "names", rule, len(names))
+        chosen = [places_of([k], names, "the input")[0] if isinstance(k, str) else k for k in only]
+        distinct = len(set(chosen)) == len(chosen) and max(chosen, default=0) < size
+        require(distinct, "only", f"name distinct features, among the input's {size}", self.only)
+        return np.array(chosen) if chosen else np.arange(size)
 
     def reordered(self, columns: Sequence[str]) -> Self:
         """The same threat for inputs that hold these of its `names`, in this order."""
@@ -156,25 +169,6 @@ def _called(threat: Features, place: int) -> str:
         return f"feature {place}"
     name = threat.names[place]
     return name if threat.names.count(name) == 1 else f"{name} (feature {place})"
-
-
-_NEEDS_DATA = (
-    "this threat needs a data set, for its scales or for the names of a table's columns: use "
-    "threat.fitted(data), or rs.load_threat on the run file that it was certified in"
-)
-
-
-@lru_cache(maxsize=16)
-def _places(threat: Features, size: int) -> NDArray[np.int64]:
-    names, only = threat.names or (), threat.only or ()
-    if not names and any(isinstance(one, str) for one in only):
-        raise ValueError(_NEEDS_DATA)
-    rule = f"hold one for each of the {size} features"
-    require(len(names) in (0, size), "names", rule, len(names))
-    chosen = [places_of([k], names, "the input")[0] if isinstance(k, str) else k for k in only]
-    distinct = len(set(chosen)) == len(chosen) and max(chosen, default=0) < size
-    require(distinct, "only", f"name distinct features, among the input's {size}", threat.only)
-    return np.array(chosen) if chosen else np.arange(size)
 
 
 @lru_cache(maxsize=16)
