@@ -102,11 +102,7 @@ def require_concentric(noise: Noise, probes: list[Noise]) -> None:
 
 
 @formula.register
-def _of_observations(evidence: Evidence, noise: Noise, norm: float) -> Curve:
-    return noise_based(noise, evidence, norm)
-
-
-def noise_based(noise: Noise, evidence: Evidence, norm: float) -> Curve:
+def noise_based(evidence: Evidence, noise: Noise, norm: float) -> Curve:
     """The curve that the evidence proves for smoothing by `noise`, if it is possible at all.
 
     It is never below that of the lower limits alone, nor that of the smoothing noise's own

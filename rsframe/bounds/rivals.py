@@ -51,15 +51,15 @@ class Lead(Curve):
 @formula.register
 def against_rivals(evidence: RivalEvidence, noise: Noise, norm: float) -> Curve:
     """The lead that the evidence proves. It is never below what the class's own limits prove."""
-    dim, own = evidence.dim, noise_based(noise, evidence, norm)
+    dim, own = evidence.dim, noise_based(evidence, noise, norm)
     if not evidence.rivals:
         return own
-    not_rival = noise_based(noise, Evidence(dim, evidence.rivals), norm)
+    not_rival = noise_based(Evidence(dim, evidence.rivals), noise, norm)
     scale = 1.0
     if isinstance(noise, RadialNoise):
         scale = 2 * noise.law(dim).scale / noise.euclidean(1.0, dim, norm)
     # With upper limits, each value of a bound is a search over shifts. So the lead, whose root
     # takes many values, goes without them, and the class's own radius is kept if it is the larger.
     lower = [attrs.evolve(seen, high=1.0) for seen in evidence.observations]
-    lead = Lead(noise_based(noise, Evidence(dim, lower), norm), not_rival, scale)
+    lead = Lead(noise_based(Evidence(dim, lower), noise, norm), not_rival, scale)
     return Larger((own, Places(lead, dim) if norm == 0 else lead))

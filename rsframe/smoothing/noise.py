@@ -186,8 +186,10 @@ class RadialNoise(Noise):
         return z
 
     def worst_case(self, p: float, shift: float, dim: int, norm: float) -> float:
-        """The Neyman–Pearson bound, by quadrature."""
-        return neyman_pearson(self, p, self.euclidean(shift, dim, norm), dim)
+        """The Neyman–Pearson bound, by quadrature from the profile alone. It errs low."""
+        shift, law = self.euclidean(shift, dim, norm), smoothing_law(self, dim)
+        dual = Dual(law, [law], np.array([p]), np.ones(1))
+        return min(p, dual.solve(shift).value) if shift else p
 
     @staticmethod
     def euclidean(shift: float, dim: int, norm: float) -> float:
@@ -196,13 +198,6 @@ class RadialNoise(Noise):
         A norm other than 1, 2 or `inf` raises `ValueError`.
         """
         return shift * math.sqrt(dim) if norm_order(norm) == math.inf else shift
-
-
-def neyman_pearson(noise: RadialNoise, p: float, shift: float, dim: int) -> float:
-    """The least probability after a Euclidean shift, from the profile alone. It errs low."""
-    law = smoothing_law(noise, dim)
-    dual = Dual(law, [law], np.array([p]), np.ones(1))
-    return min(p, dual.solve(shift).value) if shift else p
 
 
 def lengths(xp: Any, z: Array) -> Array:

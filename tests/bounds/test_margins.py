@@ -105,9 +105,9 @@ def test_a_gaussian_radius_is_never_above_cohens(p, sigma):
 
 def test_a_probability_that_rounds_to_one_is_not_certain():
     assert float(mpmath.ncdf(8.5)) == 1
-    assert noise_based(UNIT, evidence(2, (UNIT, 1, 1)), 2).issued() <= 8.5
+    assert noise_based(evidence(2, (UNIT, 1, 1)), UNIT, 2).issued() <= 8.5
     # The smoothing ball may be all wrong, since it is only 1e-20 of the probe.
-    assert noise_based(ball(1), evidence(20, (ball(10), 1, 1)), 2).issued() == 0
+    assert noise_based(evidence(20, (ball(10), 1, 1)), ball(1), 2).issued() == 0
 
 
 @pytest.mark.parametrize("bias", [9e-5, 0.01, -0.01])
@@ -219,11 +219,11 @@ def in_units(kind, unit):
     """One problem with all its lengths times `unit`, which changes nothing but the rounding."""
     own, wide = Gaussian(unit), Gaussian(1.5 * unit)
     if kind == "closed form":
-        return noise_based(own, evidence(3, (own, 0.9, 1)), 2)
+        return noise_based(evidence(3, (own, 0.9, 1)), own, 2)
     if kind == "balls":
-        return noise_based(ball(unit), evidence(3, (ball(1.2 * unit), 0.9, 0.95)), 2)
+        return noise_based(evidence(3, (ball(1.2 * unit), 0.9, 0.95)), ball(unit), 2)
     if kind == "radial":
-        return noise_based(own, evidence(3, (wide, 0.9, 1)), 2)
+        return noise_based(evidence(3, (wide, 0.9, 1)), own, 2)
     if kind == "grid":
         return line([60, 90, 100, 100, 95, 80, 20], 100, 2 * unit, 0.9 * unit)
     return UnderPrior(own, Planes(0.0, unit), evidence(2, (own, 0.8, 0.9)))

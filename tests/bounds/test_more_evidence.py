@@ -43,7 +43,7 @@ def test_more_evidence_never_gives_less(noise, probe, dim, distance, width):
     exact = [(q, HalfSpace(distance).probability(q, np.zeros(dim))) for q in (noise, probe)]
     both = [(q, p - width, min(1, p + width)) for q, p in exact]
     lower = [(q, low, 1) for q, low, _ in both]
-    curves = [noise_based(noise, evidence(dim, *seen), 2) for seen in (lower[:1], lower, both)]
+    curves = [noise_based(evidence(dim, *seen), noise, 2) for seen in (lower[:1], lower, both)]
     radii, bounds = [c.issued() for c in curves], [c.bound(distance / 2) for c in curves]
     assert radii == sorted(radii) and radii[-1] <= distance
     assert bounds == sorted(bounds)
@@ -53,7 +53,7 @@ def test_more_evidence_never_gives_less(noise, probe, dim, distance, width):
 def test_upper_limits_on_a_peaked_noise_cost_nothing():
     def radius(high):
         seen = evidence(2, (PEAKED, 0.989, high), (Gaussian(1.0), 0.989, high))
-        return noise_based(PEAKED, seen, 2).issued()
+        return noise_based(seen, PEAKED, 2).issued()
 
     assert radius(0.991) >= radius(1) > 1.8
 
@@ -62,7 +62,7 @@ def test_upper_limits_on_a_peaked_noise_cost_nothing():
 def test_a_shift_of_many_sigmas_is_bounded_tightly(dim, size):
     """The worst classifier is wrong outside the probe, and on a small ball around the shift."""
     hole, noise = size * 1e-7 ** (1 / dim), Gaussian(1.0)
-    curve = noise_based(noise, evidence(dim, (UniformBall(radius=size), 1 - 1e-7, 1)), 2)
+    curve = noise_based(evidence(dim, (UniformBall(radius=size), 1 - 1e-7, 1)), noise, 2)
 
     def worst(shift):
         return stats.ncx2.cdf(size**2, dim, shift**2) - stats.chi.cdf(hole, dim)

@@ -22,7 +22,7 @@ def test_an_unknown_norm_is_refused_by_name(noise, norm):
         with pytest.raises(ValueError, match=refusal):
             noise.worst_case(0.9, shift, dim, norm)
     with pytest.raises(ValueError, match=refusal):
-        noise_based(noise, evidence(5, (noise, 0.2, 1)), norm)
+        noise_based(evidence(5, (noise, 0.2, 1)), noise, norm)
     with pytest.raises(ValueError, match=refusal):
         rs.RadialNoise.euclidean(0.3, 5, norm)
 
@@ -30,7 +30,7 @@ def test_an_unknown_norm_is_refused_by_name(noise, norm):
 @pytest.mark.parametrize("noise", NOISES, ids=str)
 def test_the_text_inf_is_infinity(noise):
     seen = evidence(5, (noise, 0.9, 1))
-    assert noise_based(noise, seen, "inf").bound(0.1) == noise_based(noise, seen, np.inf).bound(0.1)
+    assert noise_based(seen, noise, "inf").bound(0.1) == noise_based(seen, noise, np.inf).bound(0.1)
     assert noise.worst_case(0.9, 0.1, 5, "inf") == noise.worst_case(0.9, 0.1, 5, math.inf)
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import attrs
 import numpy as np
 
-from rsframe.bounds.curves import SingleNoise, noise_based
+from rsframe.bounds.curves import SingleNoise
 from rsframe.bounds.draws import HEDGE_RISK, Draw
 from rsframe.certifiers.planning.design import ErrorRate, design
 from rsframe.certifiers.planning.pilot import Pilot
@@ -107,7 +107,7 @@ class Auto:
 
     def _promise(self, probe: RadialNoise, error_rate: ErrorRate) -> float:
         seen = Observation(probe, self._expected(probe, error_rate), 1.0)
-        return noise_based(self.noise, Evidence(self.dim, [seen]), 2).radius()
+        return Evidence(self.dim, [seen]).curve(self.noise, 2).radius()
 
     def _hedges(self, probe: RadialNoise) -> tuple[Truncated, ...]:
         own, law = self.noise.law(self.dim), probe.law(self.dim)
