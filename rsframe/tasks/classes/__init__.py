@@ -29,7 +29,7 @@ from rsframe.reports.summary import Summary, representative, summary_of
 from rsframe.runfile.results import Row, Run
 from rsframe.sampling.vote import Vote
 from rsframe.smoothing.noise import Noise
-from rsframe.tasks.classes.numbering import ClassNumbers, require_among_classes, require_classes
+from rsframe.tasks.classes.numbering import ClassNumbers, require_classes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -171,7 +171,7 @@ class Classification(ClassNumbers):
 
     def require_trainable(self, shape: tuple[int, ...], targets: NDArray[Any]) -> None:
         require(len(shape) == 1, "a model to train", "give a tensor of one score per class", shape)
-        require_among_classes(targets, shape[0])
+        require_classes(targets, shape[0])
 
     def correct_radius(self, certificate: Any, target: Any) -> float | None:
         return float(certificate.radius) if certificate.label == target else None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,6 @@ from numpy.typing import NDArray
 from rsframe.data.class_maps import matching
 from rsframe.data.dataset import Data
 from rsframe.models.task import Task
-from rsframe.numerics.validation import require
 
 
 class ClassNumbers(Task):
@@ -49,7 +47,7 @@ def require_classes(numbers: NDArray[np.integer], classes: int | None) -> None:
     for number in numbers[(numbers < 0) | (numbers >= (classes or np.inf))][:1]:
         span = "start at 0" if classes is None else f"are 0 to {classes - 1}"
         raise ValueError(
-            f"it has the label {number}, but the model's classes {span}. Give the model's "
+            f"the label {number} is none of the model's classes, which {span}. Give the model's "
             "number for each label with --class-map; --class-map natural counts them from 0"
         )
 
@@ -69,9 +67,3 @@ def _go_by_order(labels: Sequence[str], names: Mapping[int, str]) -> bool:
     """Whether the data has a label for each class, and calls them 0, 1, … or by ImageNet's ids."""
     plain = all(one == str(k) or re.fullmatch(r"n\d{8}", one) for k, one in enumerate(labels))
     return plain and len(labels) == len(names)
-
-
-def require_among_classes(labels: NDArray[Any], classes: int) -> None:
-    rule = f"be one of the model's classes, 0 to {classes - 1}"
-    for label in int(labels.min()), int(labels.max()):
-        require(0 <= label < classes, "each label", rule, label)

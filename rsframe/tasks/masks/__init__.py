@@ -32,7 +32,7 @@ from rsframe.numerics.validation import require
 from rsframe.reports.summary import Summary, known
 from rsframe.runfile.results import Run
 from rsframe.smoothing.noise import Noise
-from rsframe.tasks.classes.numbering import ClassNumbers, require_among_classes, require_classes
+from rsframe.tasks.classes.numbering import ClassNumbers, require_classes
 from rsframe.tasks.masks.certificate import MaskCertificate
 from rsframe.tasks.masks.files import Masks
 from rsframe.tasks.masks.pixels import mask_certificate, pixel_counts, pixels, pixels_at
@@ -239,7 +239,7 @@ class Segmentation(ClassNumbers):
     def require_trainable(self, shape: tuple[int, ...], targets: NDArray[Any]) -> None:
         rule = f"give a tensor of one score per class and pixel of {targets.shape[1:]}"
         require(shape[1:] == targets.shape[1:], "a model to train", rule, shape)
-        require_among_classes(np.where(targets != IGNORED, targets, 0), shape[0])
+        require_classes(targets[targets != IGNORED], shape[0])
 
     def require_targets_kept(self, threat: Any) -> None:
         if not threat.additive:
