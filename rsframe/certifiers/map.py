@@ -161,11 +161,9 @@ class MapNC(SampledCertifier):
         for look, size in enumerate(self._rounds[1:], 1):
             places = pilot.next_round(size)
             pilot.add(places, self._ask(ledger, places, look))
-        forecast = design_lattice(pilot, self.noise, dim, self.norm, scale, rest, self.alpha)
-        better = forecast.radius > self._classical_forecast(
-            self._expected(votes, pilot), label, dim
-        )
-        return label, forecast.probe if better else None
+        probe, radius = design_lattice(pilot, self.noise, dim, self.norm, scale, rest, self.alpha)
+        better = radius > self._classical_forecast(self._expected(votes, pilot), label, dim)
+        return label, probe if better else None
 
     def _expected(self, votes: NDArray[Any], pilot: MapPilot) -> Floats:
         """The first votes, with the pilot's fit in place of errors that are too few to go by.

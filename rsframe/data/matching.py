@@ -1,6 +1,6 @@
 """Matching data to a model. It happens once, where the user hands both over."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -22,12 +22,6 @@ from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat, noise_space
 
 
-class Match(NamedTuple):
-    data: Data
-    h: BaseClassifier
-    threat: Threat | None
-
-
 def matched(
     data: Data,
     h: BaseClassifier,
@@ -36,7 +30,7 @@ def matched(
     *,
     deploying: bool = False,
     training: bool = False,
-) -> Match:
+) -> tuple[Data, BaseClassifier, Threat | None]:
     """Match the data's columns and classes to the model's by name, and fit the threat to the data.
 
     A folder's pictures get the size that the model's processor gives them, unless one was chosen.
@@ -70,7 +64,7 @@ def matched(
             f"the threat ({threat and threat.name}) would be fitted to this data, and so differ "
             "from the one that was certified. Give that run's file as --run or --threat"
         )
-    return Match(data, framed(h, data, fitted), fitted)
+    return data, framed(h, data, fitted), fitted
 
 
 def _require_within_limits(

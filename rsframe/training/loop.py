@@ -148,7 +148,7 @@ def train(
     if validation is not None:
         others = as_recorded(as_data(validation), {"data": described, "task": h.task})
         others = read_as_recorded(others, pictures) if pictures else others
-        others = matched(others, given, noise, threat, training=True).data
+        others = matched(others, given, noise, threat, training=True)[0]
         parts = math.ceil(len(others) / whole("batch", batch, 1))
         in_order = np.array_split(np.arange(len(others)), parts)
         held_out = Epoch(Reader(others, None if threat else noise), in_order, (seed, 0), 0, False)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -47,13 +47,6 @@ def distorted(
     batch = batch.float() if batch.itemsize < 4 else batch
     result: Tensor = threat.apply(batch, batch.new_tensor(shifts))
     return result
-
-
-class _Copies(NamedTuple):
-    """What `Step.draw` gives: the inputs, one copy of the batch after another, and their noise."""
-
-    inputs: "Tensor"
-    noise: Drawn
 
 
 @attrs.define(eq=False, slots=False, kw_only=True)
@@ -134,15 +127,15 @@ class Step:
                 others = self._unchanged.repeat(copies - 1, *ones)
                 inputs[len(self.x) :] = distorted(others, self._threat, self._seed, stage)
         if self._perturbation is None:
-            return _Copies(inputs, Drawn(self.x.new_zeros(rows, self.dim)))
-        return _Copies(inputs, self._perturbation.sample(self._backend, self._seed, stage, rows))
+            return inputs, Drawn(self.x.new_zeros(rows, self.dim))
+        return inputs, self._perturbation.sample(self._backend, self._seed, stage, rows)
 
     def every_draw(self) -> Any:
         """As `draw`, under a `FiniteNoise`: one copy of the batch for each of its draws in turn."""
         noise = as_finite(self.noise)
         numbers = self._backend.asarray(np.arange(self.dim).repeat(len(self.x)))
         inputs = self.x.repeat(self.dim, *[1] * (self.x.ndim - 1))
-        return _Copies(inputs, Drawn(noise.draws(numbers, self.dim)))
+        return inputs, Drawn(noise.draws(numbers, self.dim))
 
     def noisy(self, noise: Any, shifts: "Tensor | None" = None) -> "Tensor":
         """The batch under noise from `draw`, after moving each input by its row of `shifts`."""

@@ -38,11 +38,6 @@ _GOOD_MASS = 0.99  # A finer lattice is not worth its time.
 _MOST_WORK = 13_000_000
 
 
-class Forecast(NamedTuple):
-    probe: LatticeProbe
-    radius: float
-
-
 def farthest(dim: int, scale: float, n: int, alpha: float) -> float:
     """About the longest shift that the budget and the lattice allow on a faultless classifier."""
     ball = math.pi ** (dim / 2) / math.gamma(dim / 2 + 1)
@@ -75,7 +70,7 @@ def _lattice(noise: Noise, dim: int, extent: float) -> tuple[int, float, float]:
 
 def design_lattice(
     pilot: MapPilot, noise: Noise, dim: int, norm: float, scale: float, n: int, alpha: float
-) -> Forecast:
+) -> tuple[LatticeProbe, float]:
     """The probe for `n` queries, and the radius that the pilot's fit expects of it."""
     sizes = _SIZES[dim]
     cells, seen = sizes.blocks * sizes.cells, pilot.reach + _RIM * scale
@@ -92,7 +87,7 @@ def design_lattice(
         lead_at(lengths[:, None, None] * directions(dim, norm)).min(axis=1)
     )
 
-    def attempt(step: int) -> tuple[Forecast, bool]:
+    def attempt(step: int) -> tuple[LatticeProbe, bool]:
         # The fit may put the boundary too near, so the probe covers somewhat more than its aim.
         cover = 1.1 * lengths[step] + 0.3 * scale
         extent = scale * 2 ** (math.ceil(16 * math.log2(cover / scale + _RIM)) / 16)
@@ -113,13 +108,13 @@ def design_lattice(
         wanted = density * (WEIGHTS[-1] / density.max())
         levels = np.searchsorted([0.3, *np.sqrt(WEIGHTS[1:-1] * WEIGHTS[2:])], wanted)
         probe = LatticeProbe.of(levels, side, spacing)
-        return Forecast(probe, float(lengths[step])), bool(thinnest > 0 and queries <= n)
+        return probe, bool(thinnest > 0 and queries <= n)
 
     low, high = 0, int(np.sum(least > 0))
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if attempt(middle)[1] else (low, middle)
-    return attempt(low)[0]
+    return attempt(low)[0], float(lengths[low])
 
 
 def _centres(cells: int, extent: float, dim: int) -> Floats:
