@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -145,7 +144,8 @@ def _check_silence(record: Record, header: Record, certifier: Certifier) -> None
     """A row with no evidence is a failure, a skipped input, or from a certifier with no plan."""
     if record.get("skipped"):
         votes = sum((Counter(stage["counts"]) for stage in record["votes"]), Counter[str]())
-        if not header.get("only_correct") or _leader(votes) == record["label"]:
+        leader = min(map(int, votes), key=lambda label: (-votes[str(label)], label))
+        if not header.get("only_correct") or leader == record["label"]:
             raise ValueError("it was skipped, which only_correct does only for a wrong class")
     elif "failure" not in record and all(map(states_plan, members(certifier))):
         raise ValueError("it abstains, but lacks the evidence on which it did")
@@ -187,8 +187,3 @@ def _check_evidence(
         own, found = header.get("classes"), evidence.classes
         require(found == own, "the classes", f"number the model's {own}", found)
     certifier.check_plan(evidence, record["samples"])
-
-
-def _leader(counts: Mapping[str, int]) -> int:
-    """The class with the most votes; of tied ones, the lowest."""
-    return min(map(int, counts), key=lambda label: (-counts[str(label)], label))

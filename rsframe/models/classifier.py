@@ -161,18 +161,14 @@ def answer(h: BaseClassifier, batch: Array) -> Array:
     return xp.astype(output, xp.float32) if whole_scores else output
 
 
-def _is_regressor(function: Any) -> bool:
-    """Whether the function is a method of an estimator that scikit-learn calls a regressor."""
-    estimator = getattr(function, "__self__", None)
+def _own_task(h: "FunctionClassifier") -> Task:
+    """Regression for a method of an estimator that scikit-learn calls a regressor."""
+    estimator = getattr(h.function, "__self__", None)
     if not hasattr(estimator, "__sklearn_tags__"):
-        return False
+        return as_task(DEFAULT_TASK)
     from sklearn.base import is_regressor
 
-    return bool(is_regressor(estimator))
-
-
-def _own_task(h: "FunctionClassifier") -> Task:
-    return as_task("regression" if _is_regressor(h.function) else DEFAULT_TASK)
+    return as_task("regression" if is_regressor(estimator) else DEFAULT_TASK)
 
 
 @attrs.frozen(eq=False)
@@ -198,7 +194,7 @@ class FunctionClassifier(BaseClassifier):
             )
         if self.batch is not None:
             whole("batch", self.batch, 1)
-        if _is_regressor(self.function) and self.task != _own_task(self):
+        if _own_task(self) not in (DEFAULT_TASK, self.task):
             raise TypeError(f"the model is a regressor, so its task cannot be {self.task}")
 
     def classify(self, batch: Array) -> Any:

@@ -25,7 +25,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, torch.jit.ScriptModule | torch.ScriptFunction):
-            return _script, (_saved(value), self._noted(_device_of(value)))
+            tensors = value.state_dict().values() if isinstance(value, torch.nn.Module) else ()
+            device = next((str(tensor.device) for tensor in tensors), "")
+            return _script, (_saved(value), self._noted(device))
         if isinstance(value, torch.storage.TypedStorage):
             self._noted(str(value._untyped_storage.device))
             return _storage, value.__reduce__()[1]  # type: ignore[no-untyped-call]
@@ -70,11 +72,6 @@ def _saved(script: Any) -> bytes:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         torch.jit.save(script, content := io.BytesIO())
     return content.getvalue()
-
-
-def _device_of(script: Any) -> str:
-    tensors = script.state_dict().values() if isinstance(script, torch.nn.Module) else ()
-    return next((str(tensor.device) for tensor in tensors), "")
 
 
 def _script(places: Mapping[str, str], content: bytes, device: str) -> Any:

@@ -26,9 +26,10 @@ from rsframe.sampling.backends import get_backend
 from rsframe.sampling.streams import noise_sample
 from rsframe.smoothing.boundary import Boundary, Direction
 from rsframe.smoothing.noise import Noise, RadialNoise
+from rsframe.smoothing.prior import checked_ranges
 from rsframe.specs.description import describe
 from rsframe.testing.common import blamed_on, expect
-from rsframe.testing.priors import random_member
+from rsframe.testing.priors import random_box
 
 _CHECK_QUERIES = 32  # The model is checked once for each ledger and each call of `count_votes`.
 
@@ -114,7 +115,7 @@ def _known_cases(certifier: Certifier, dim: int, seed: int) -> Iterator[Case]:
     z = noise_sample(certifier.noise, get_backend("numpy"), (seed,), "check", 10_001, dim)
     while prior := getattr(certifier, "prior", None):
         assert isinstance(certifier.noise, RadialNoise)
-        h, x = random_member(prior, dim, float(z.std()), rng)
+        h, x = prior.bracket(random_box(checked_ranges(prior), float(z.std()), rng, 1), dim)[0]
         # The input may lie inside this member, and the prior speaks only of the outside.
         radius = Perfect(h, certifier.noise, x, 1).radius() * 1.002
         yield h, x, {1: radius} if radius else {}

@@ -38,8 +38,8 @@ def check_prior(
         for dim in dims:
             noises = trial_noises(sigma, dim)
             for k in range(boxes):
-                box, noise = _inside(whole, sigma, rng, 2) if k else whole, noises[k % 2]
-                point = _inside(box, sigma, rng, 1)
+                box, noise = random_box(whole, sigma, rng, 2) if k else whole, noises[k % 2]
+                point = random_box(box, sigma, rng, 1)
                 member = prior.bracket(point, dim)[0]
                 _check_order(prior.bracket(box, dim), member, noise, sigma, f"{point} in {box}")
                 for end in prior.bracket(point, dim)[1:]:
@@ -47,18 +47,13 @@ def check_prior(
             check_probability(member.boundary, noises[0], member.x, seed)
 
 
-def _inside(box: Ranges, sigma: float, rng: np.random.Generator, ends: int) -> Ranges:
+def random_box(box: Ranges, sigma: float, rng: np.random.Generator, ends: int) -> Ranges:
     """A random box within `box`; with one end, a point."""
     found = {}
     for name, (low, high) in box.items():
         values = rng.uniform(low, high if high < math.inf else low + 4 * sigma, ends)
         found[name] = float(values.min()), float(values.max())
     return found
-
-
-def random_member(prior: PriorFamily, dim: int, sigma: float, rng: np.random.Generator) -> Member:
-    whole = checked_ranges(prior)
-    return prior.bracket(_inside(whole, sigma, rng, 1), dim)[0]
 
 
 def _check_order(

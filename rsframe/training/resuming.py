@@ -23,9 +23,8 @@ from rsframe.training.batches import (
     Epoch,
     Reader,
     checksums,
-    host_randomness,
+    host_seeded,
     labelled_at,
-    restore_host_randomness,
 )
 from rsframe.training.trainer import Trainer
 
@@ -169,11 +168,9 @@ def _changed_settings(stored: Mapping[str, Any], settings: Mapping[str, Any]) ->
 
 def sample_digest(data: Data, device: torch.device) -> str:
     """A checksum of the data's size and of a few pairs. Inputs that vary at random are left out."""
-    before = host_randomness()
-    with seeded(device, 0):
+    with seeded(device, 0), host_seeded(0):
         indices = places_summed(data)
         first = [labelled_at(data, index) for index in indices]
         again = first if data.files else [labelled_at(data, index) for index in indices]
-    restore_host_randomness(before)
     steady = all(np.array_equal(a[0], b[0]) for a, b in zip(first, again, strict=True))
     return checksum(len(data), first, steady=steady)
