@@ -11,6 +11,14 @@ from rsframe_tasks.pixel_counts import PixelCertificate, PixelEvidence
 from rsframe_tasks.two_classes import retyped
 
 
+def _n(value: float) -> int:
+    return budget("n", value)
+
+
+def _n0(value: float) -> int:
+    return budget("n0", value)
+
+
 @attrs.frozen
 class PixelNC(rs.SampledCertifier):
     """A radius for each pixel of a mask, all of which hold at once.
@@ -25,11 +33,11 @@ class PixelNC(rs.SampledCertifier):
         backend: where noise is drawn.
     """
 
-    n: int = attrs.field(default=300, kw_only=True, converter=lambda n: budget("n", n))
+    n: int = attrs.field(default=300, kw_only=True, converter=_n)
     n0: int = attrs.field(
         default=attrs.Factory(lambda own: max(10, own.n // 10), takes_self=True),
         kw_only=True,
-        converter=lambda n: budget("n0", n),
+        converter=_n0,
     )
     norm: float = attrs.field(default=2, kw_only=True, converter=norm_or_zero)
 

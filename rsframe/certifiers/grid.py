@@ -54,6 +54,10 @@ class _CellHits(Statistic):
         return (backend.xp.cumulative_sum(backend.counters(count) + 1) + (start - 1)) // self.each
 
 
+def _cells(value: float) -> int:
+    return whole("cells", value, 1)
+
+
 @attrs.frozen
 class GridNC(SampledCertifier):
     """Theorem 2: cube smoothing of any classifier in low dimension, from votes in a grid.
@@ -62,7 +66,7 @@ class GridNC(SampledCertifier):
     class. The cells share `n` and `alpha` evenly; the other options are NC's.
     """
 
-    cells: int = attrs.field(kw_only=True, converter=lambda n: whole("cells", n, 1))
+    cells: int = attrs.field(kw_only=True, converter=_cells)
     reach: float = attrs.field(kw_only=True)
     norm: float = attrs.field(default=2, kw_only=True, converter=norm_order)
 

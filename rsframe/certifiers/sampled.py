@@ -43,13 +43,21 @@ def as_extra(value: float) -> float:
     return length
 
 
+def _n(value: float) -> int:
+    return budget("n", value)
+
+
+def _n0(value: float) -> int:
+    return budget("n0", value)
+
+
 @attrs.frozen
 class SampledCertifier(Certifier):
     """A certifier with the fields `noise`, `n`, `n0`, `alpha`, `backend`, `threat`."""
 
     noise: Noise
-    n: int = attrs.field(converter=lambda n: budget("n", n), default=100_000, kw_only=True)
-    n0: int = attrs.field(converter=lambda n: budget("n0", n), default=100, kw_only=True)
+    n: int = attrs.field(converter=_n, default=100_000, kw_only=True)
+    n0: int = attrs.field(converter=_n0, default=100, kw_only=True)
     alpha: float = attrs.field(default=0.001, kw_only=True, converter=risk)
     backend: BackendChoice = attrs.field(
         default=None, kw_only=True, converter=checked_choice, hash=False

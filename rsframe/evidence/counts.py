@@ -66,13 +66,25 @@ class Observation:
         return max(0.0, self.low - self.error), min(1.0, self.high + self.error)
 
 
+def _dim(value: float) -> int:
+    return bounded("dim", value, 1, MOST_COORDINATES)
+
+
+def _label(value: int) -> int:
+    return whole("label", value, 0)
+
+
+def _observations(values: Iterable[Observation]) -> tuple[Observation, ...]:
+    return tuple(values)
+
+
 @attrs.frozen
 class Evidence(Measurement):
     """Observations of the class `label` around one input with `dim` coordinates."""
 
-    dim: int = attrs.field(converter=lambda dim: bounded("dim", dim, 1, MOST_COORDINATES))
-    observations: tuple[Observation, ...] = attrs.field(converter=tuple)
-    label: int = attrs.field(default=1, converter=lambda label: whole("label", label, 0))
+    dim: int = attrs.field(converter=_dim)
+    observations: tuple[Observation, ...] = attrs.field(converter=_observations)
+    label: int = attrs.field(default=1, converter=_label)
 
     def __attrs_post_init__(self) -> None:
         require(self.observations, "observations", "hold at least one", self.observations)
@@ -128,7 +140,7 @@ class RivalEvidence(Evidence):
     `classes` those are the class's own hits, so there are none.
     """
 
-    rivals: tuple[Observation, ...] = attrs.field(kw_only=True, converter=tuple)
+    rivals: tuple[Observation, ...] = attrs.field(kw_only=True, converter=_observations)
     classes: int | None = attrs.field(default=None, kw_only=True)
 
     def __attrs_post_init__(self) -> None:
