@@ -9,11 +9,10 @@ from typing import Self
 import attrs
 import numpy as np
 
-from rsframe.bounds.shifts import AtShift, first_crossing, infimum
+from rsframe.bounds.shifts import AtShift, drift_of, first_crossing, infimum
 from rsframe.evidence.measurement import Curve
 from rsframe.numerics import margins
 from rsframe.numerics.arrays import Floats
-from rsframe.numerics.drift import drift_of
 from rsframe.numerics.dual import Dual, Fit
 from rsframe.numerics.nested_balls import NestedBalls
 from rsframe.numerics.radial_law import RadialLaw

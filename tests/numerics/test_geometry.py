@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from rsframe.bounds.shifts import Drift
 from rsframe.numerics import ball_cap, coordinate_at_score, sphere_cap
-from rsframe.numerics.drift import Drift
 from rsframe.numerics.search import last_above_half
 from rsframe.numerics.sphere import lens
 from rsframe_gaussian import Gaussian

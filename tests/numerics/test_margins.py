@@ -8,8 +8,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from rsframe.bounds.shifts import Drift
 from rsframe.numerics import RadialLaw, converge
-from rsframe.numerics.drift import Drift
 from rsframe.numerics.dual import Dual
 from rsframe.numerics.nested_balls import NestedBalls
 from rsframe.numerics.shifted import Shifted
