@@ -161,7 +161,11 @@ def on_cluster(
     if scheduler is None and device:
         device_named(device)  # A device that is not there is refused before any worker starts.
     content, gpus = packed(job)
-    with _quiet(), ExitStack() as stack:
+    with ExitStack() as stack:
+        # Dask logs a traceback for each lost connection, where one message says enough.
+        logger = logging.getLogger("distributed")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL + 1)
         security = None  # A cluster of the user's own has the TLS of their Dask configuration.
         if scheduler is None:
             security = distributed.Security.temporary()
@@ -206,18 +210,6 @@ def _registered(client: Any, plugin: Any, name: str) -> Iterator[None]:
         with suppress(Exception):
             if client.status == "running":
                 client.unregister_worker_plugin(name)
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Dask logs a traceback for each lost connection, where one message says enough."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -194,15 +194,12 @@ class Trainer:
     @contextmanager
     def _training(self, factor: float) -> Iterator[None]:
         """Set up one step. Between steps, other threads may use the model and the generators."""
-        groups = list(zip(self._optimizer.param_groups, self._step_sizes, strict=True))
-        with self.generators.in_use(), self._in_mode(training=True), torch.enable_grad():
-            try:
-                for group, size in groups:
-                    group["lr"] = size * factor
-                yield
-            finally:
-                for group, size in groups:
-                    group["lr"] = size
+        with self.generators.in_use(), self._in_mode(training=True), ExitStack() as stack:
+            stack.enter_context(torch.enable_grad())
+            for group, size in zip(self._optimizer.param_groups, self._step_sizes, strict=True):
+                stack.callback(group.update, lr=size)
+                group["lr"] = size * factor
+            yield
 
     def _step(
         self, batch: Batch, noise: Noise | None, seed: tuple[int, ...], progress: float

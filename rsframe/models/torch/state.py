@@ -5,7 +5,7 @@ Each holds the process's lock, so that no other thread samples while a change is
 
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -24,19 +24,15 @@ class Generators:
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Draw from this stream, and give the generators their own state back afterwards."""
-        with own_turn():
+        with own_turn(), ExitStack() as stack:
             used = _global_generators(self.device)
-            own = [generator.get_state() for generator in used]
-            try:
-                for generator in used:
-                    generator.manual_seed(self._key)
-                for generator, state in zip(used, self.states, strict=False):
-                    generator.set_state(state)
-                yield
-                self.states = [generator.get_state() for generator in used]
-            finally:
-                for generator, state in zip(used, own, strict=True):
-                    generator.set_state(state)
+            for generator in used:
+                stack.callback(generator.set_state, generator.get_state())
+                generator.manual_seed(self._key)
+            for generator, state in zip(used, self.states, strict=False):
+                generator.set_state(state)
+            yield
+            self.states = [generator.get_state() for generator in used]
 
 
 class _AppleGenerator:
@@ -133,12 +129,9 @@ def differentiable(model: torch.nn.Module) -> Iterator[None]:
 
     In training mode without dropout, such a layer gives the same numbers.
     """
-    layers = [m for m in model.modules() if isinstance(m, torch.nn.RNNBase) and not m.training]
-    dropouts = [layer.dropout for layer in layers]
-    try:
-        for layer in layers:
-            layer.training, layer.dropout = True, 0.0
+    with ExitStack() as stack:
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.RNNBase) and not layer.training:
+                stack.callback(vars(layer).update, training=False, dropout=layer.dropout)
+                layer.training, layer.dropout = True, 0.0
         yield
-    finally:
-        for layer, dropout in zip(layers, dropouts, strict=True):
-            layer.training, layer.dropout = False, dropout
