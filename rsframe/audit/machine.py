@@ -86,13 +86,9 @@ def _made(name: str, maker: Any, **at_hand: Any) -> Any:
         raise NotChecked(f"{error}. Check it with rsframe.testing") from None
 
 
-def _backends(device: str) -> list[str]:
-    return ["numpy", f"torch:{device}"]
-
-
 def _noise(name: str, maker: Any, device: str) -> None:
     noise = _made(name, maker, sigma=0.5, noise=parse_noise(_NOISE))
-    testing.check_noise(noise, dims=[_DIM], backends=_backends(device), draws=20_000)
+    testing.check_noise(noise, dims=[_DIM], backends=["numpy", f"torch:{device}"], draws=20_000)
 
 
 def _threat(name: str, maker: Any, device: str) -> None:
@@ -101,7 +97,7 @@ def _threat(name: str, maker: Any, device: str) -> None:
         threat.dimension(_IMAGE)
     except ValueError as error:
         raise NotChecked(f"{error}. Check it with rsframe.testing") from None
-    testing.check_threat(threat, x, backends=_backends(device))
+    testing.check_threat(threat, x, backends=["numpy", f"torch:{device}"])
 
 
 @attrs.frozen

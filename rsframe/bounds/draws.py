@@ -27,9 +27,6 @@ class Draw:
     two_sided: bool = False
     hedges: tuple[Truncated, ...] = ()
 
-    def radii(self, dim: int) -> list[float]:
-        return [hedge.cut(dim) for hedge in self.hedges]
-
     def observations(
         self, hits: NDArray[np.int64], totals: NDArray[np.int64], alpha: float
     ) -> list[Observation]:

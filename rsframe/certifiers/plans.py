@@ -46,7 +46,8 @@ def observe(
         risk = share(ledger.spend(alpha), len(draws) * (1 + many))
         more, done = total // len(draws) - done, total // len(draws)
         for index, draw in enumerate(draws):
-            hedged = ShellVotes(draw.radii(ledger.dim), singled_out) if draw.hedges else None
+            radii = [hedge.cut(ledger.dim) for hedge in draw.hedges]
+            hedged = ShellVotes(radii, singled_out) if radii else None
             votes, sums = ledger.gather(hedged, more, f"bound/{index}", noise=draw.noise, look=look)
             new = _by_shell(votes, sums if hedged else None, singled_out)
             width = max(new.shape[1], tables[index].shape[1], column + 1)

@@ -43,6 +43,7 @@ class Table:
     Attributes:
         header: the names of the columns as they are written.
         columns: the same names in lower case.
+        widths: by line, the number of cells; 0 for a blank line.
         ended: whether the last line has a line end.
     """
 
@@ -52,7 +53,7 @@ class Table:
         self.separator = separator_of(*first)
         try:
             names = next(csv.reader(first, delimiter=self.separator, skipinitialspace=True))
-            self._widths = dict(self._count_cells())
+            self.widths = dict(self._count_cells())
         except csv.Error as error:
             raise ValueError(f"{path} is not a table: {error}") from error
         self.header = [name.strip() for name in names]
@@ -92,8 +93,8 @@ class Table:
         """
         import pandas
 
-        lines = [line for line, width in self._widths.items() if width]
-        self.require_whole_rows([line for line in lines if self._widths[line] > len(self.header)])
+        lines = [line for line, width in self.widths.items() if width]
+        self.require_whole_rows([line for line in lines if self.widths[line] > len(self.header)])
         # Before version 3.1, pandas by default misses the last bit of some numbers.
         old = tuple(map(int, pandas.__version__.split(".")[:2])) < (3, 1)
         try:
@@ -109,7 +110,7 @@ class Table:
                     keep_default_na=False,
                     skip_blank_lines=False,
                     **({"float_precision": "round_trip"} if old else {}),
-                ).set_axis(list(self._widths)[lines[0] :])
+                ).set_axis(list(self.widths)[lines[0] :])
         except ValueError as error:
             raise ValueError(f"{self.path} is not a table: {error}") from error
         words = [k for k, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
@@ -126,14 +127,10 @@ class Table:
         """Where the one column of that name is."""
         return column_named(name, self.columns, self.path)
 
-    def width(self, line: int) -> int:
-        """How many cells the line has."""
-        return self._widths[line]
-
     def require_whole_rows(self, lines: Collection[int]) -> None:
-        for line in (line for line in lines if self._widths[line] != len(self.header)):
+        for line in (line for line in lines if self.widths[line] != len(self.header)):
             raise ValueError(
-                f"{self.path}: line {line} has {self._widths[line]} cells, but the header has "
+                f"{self.path}: line {line} has {self.widths[line]} cells, but the header has "
                 f"{len(self.header)}. {LAYOUT}, and no title or closing text"
             )
 

@@ -97,7 +97,7 @@ def _radius_column(table: Table) -> tuple[str, float]:
 def _body(table: Table) -> tuple["DataFrame", bool]:
     """The rows, less a closing line of words; and whether the last row is still being written."""
     cells, torn = table.text().map(lambda cell: cell.strip(" \t[]")), False
-    if len(cells) and (width := table.width(cells.index[-1])) < len(table.header):
+    if len(cells) and (width := table.widths[cells.index[-1]]) < len(table.header):
         if width == 1 and cells.iat[-1, 0][:1].isalpha():
             _warn(table, f"its closing text is set aside: {cells.iat[-1, 0][:80]!r}")
             cells = cells.iloc[:-1]

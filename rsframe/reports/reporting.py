@@ -16,7 +16,7 @@ from rsframe.reports.logs import as_log
 from rsframe.reports.markup import Table
 from rsframe.reports.page import as_page
 from rsframe.reports.plotting import save_plot
-from rsframe.reports.requirements import Audits, Requirement, judged, unmatched
+from rsframe.reports.requirements import Audits, Requirement, judged
 from rsframe.reports.sources import Sources, load_groups, without_shared_folder
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import checked_radii
@@ -85,7 +85,8 @@ def report(
     if classes:
         groups = [one.with_runs(lambda run: attrs.evolve(run, classes=classes)) for one in groups]
     groups = without_shared_folder(groups) if format == "html" else groups
-    if (absent := unmatched(wanted, groups)) and not failures:
+    absent = [each.run for each in wanted if not any(map(each.runs_in, groups))]
+    if absent and not failures:  # A misspelt name must not open the gate.
         names = ", ".join(group.name for group in groups)
         raise ValueError(f"a requirement names {absent[0]!r}, but the runs are {names}")
     summaries = judged(_summaries(groups, show, radii, wanted), wanted, audits)

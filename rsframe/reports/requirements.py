@@ -56,11 +56,6 @@ def required_of(run: Run, group: Group, wanted: Iterable[Requirement]) -> list[R
     return [each for each in wanted if any(run is one for one in each.runs_in(group))]
 
 
-def unmatched(wanted: Iterable[Requirement], groups: Sequence[Group]) -> list[str]:
-    """The names in requirements that no run has. A slip of the pen must not open the gate."""
-    return [each.run for each in wanted if not any(map(each.runs_in, groups))]
-
-
 class Audits:
     """What `verify` finds in each run's file. Each file is verified once, when first needed."""
 

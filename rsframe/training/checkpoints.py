@@ -16,8 +16,7 @@ from rsframe.loading.unpickling import read_checkpoint
 from rsframe.loading.weights import holds_weights
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import info_of
-from rsframe.models.torch.classifier import TorchClassifier
-from rsframe.models.wrappers import Labelled
+from rsframe.models.wrappers import Labelled, as_classifier
 from rsframe.numerics.validation import require
 from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.threat import Threat, checked_threat
@@ -35,7 +34,7 @@ def save_checkpoint(
     `--weights` and `load_model` read the file, and take those from it. Earlier weights of that name
     are replaced whole, or left as they were. No other kind of file is replaced.
     """
-    h = TorchClassifier(model) if isinstance(model, torch.nn.Module) else model
+    h = as_classifier(model)
     notes = training_notes(h, noise and checked_noise("noise", noise), checked_threat(threat))
     info = info_of(h)
     labels = dict(enumerate(h.own_labels() or ())) or info.labels

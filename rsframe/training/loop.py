@@ -25,8 +25,8 @@ from rsframe.loading.pretrained import options_to_note
 from rsframe.loading.threats import shapes_training
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import Task
-from rsframe.models.torch.classifier import PRECISIONS, TorchClassifier
-from rsframe.models.wrappers import Labelled
+from rsframe.models.torch.classifier import PRECISIONS
+from rsframe.models.wrappers import Labelled, as_classifier
 from rsframe.numerics.limits import bounded
 from rsframe.numerics.validation import number, require, require_type, whole
 from rsframe.progress import progress_bar
@@ -129,8 +129,7 @@ def train(
         overwrite: start afresh, whatever weights `out` holds.
         resume: carry on from `out` even so, and accept it if it is finished.
     """
-    h = TorchClassifier(model) if isinstance(model, torch.nn.Module) else model
-    require_type("model", h, BaseClassifier, ", or a torch module")
+    h = as_classifier(model)
     noise = None if noise is None else checked_noise("noise", noise)
     given, threat = h, checked_threat(threat)
     data, h, threat = matched(as_data(pairs), given, noise, threat, training=True)

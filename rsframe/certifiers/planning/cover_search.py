@@ -156,13 +156,10 @@ class CoverSearch:
                 ready.append(heapq.heappop(self._open)[-1])
             if not ready:
                 break
-            self._measure([node for node in ready if node.axis is None])
+            new = {node.box: node for node in ready if node.axis is None}
+            for box, found in self._measured(list(new)).items():
+                new[box].anchor, new[box].reach, new[box].axis = found
         return ready
-
-    def _measure(self, nodes: list[Node]) -> None:
-        found = self._measured([node.box for node in nodes])
-        for node in nodes:
-            node.anchor, node.reach, node.axis = found[node.box]
 
     def _measured(self, boxes: list[Box]) -> dict[Box, _Measured]:
         found = {box: self._ahead.pop(box) for box in boxes if box in self._ahead}
