@@ -1,7 +1,8 @@
 """How often a library's real turn, zoom and exposure leave a photograph's views within its slack.
 
-It needs torchvision and opencv-python. A try is a photograph, a change and a few views. Every third
-change is a corner of the sizes, and one view of each try is a corner of the window.
+It needs torchvision and opencv-python. A try is a photograph, a change and a few views. A third
+of the changes are corners of the sizes, a third are uniform within them, and a third are slight.
+One view of each try is a corner of the window.
 """
 
 import argparse
@@ -92,6 +93,8 @@ def measure(noise: Views, folder: Path, tries: int, qualities: list[int], seed: 
         picture = Image.open(files[place]).convert("RGB")
         slacks.append(slack_of(noise, array(picture)))
         change = rng.uniform(-1, 1, 3) if number % 3 else rng.choice([-1.0, 1.0], 3)
+        if number % 3 == 2:
+            change *= 10 ** rng.uniform(-2, 0, 3)
         at = rng.uniform(noise.window[0], noise.window[1], (VIEWS, 3))
         at[0] = np.sign(at[0]) * noise.window[1]
         expected = views(noise, picture, at + noise.parameters(change))

@@ -92,8 +92,8 @@ def viewed(
     xp, (rows, channels, side, _) = array_namespace(pictures), pictures.shape
     clipped = xp.minimum(pictures, (white / gain)[:, None, None, None])
 
-    # Cut the disc, less its mean, before the blur. That would otherwise reach past the disc, which
-    # would have to be smaller.
+    # Cut the disc, less its mean, before the blur. Otherwise the blur would reach past the disc,
+    # and the disc would have to be smaller.
     inwards = 0.5 - constant(_from_centre(side), span) / span[:, None, None, None]
     cut = xp.clip(inwards * (size / _RIM), 0, 1)
     cut_sum = xp.reshape(clipped, (rows, channels, -1)) @ xp.reshape(cut, (rows, -1, 1))
@@ -107,9 +107,8 @@ def viewed(
     variance = span**2 * ((_BLUR / size) ** 2 - _SPLINE_VARIANCE / within**2) - _REDUCING**2
     deviation = xp.sqrt(xp.clip(variance, _LEAST**2, None))[..., None]
     # The cut picture is 0 beyond its border too, and those pixels take their share of the weights.
-    scaling = _gaussian_rows(centres + _BEYOND, side + 2 * _BEYOND, deviation)[
-        ..., _BEYOND:-_BEYOND
-    ]
+    scaling = _gaussian_rows(centres + _BEYOND, side + 2 * _BEYOND, deviation)
+    scaling = scaling[..., _BEYOND:-_BEYOND]
     scaled = xp.reshape(clipped, (rows, -1, side)) @ scaling.mT
     scaled = (scaling * gain[:, None, None])[:, None] @ xp.reshape(scaled, (rows, -1, side, count))
 
@@ -152,7 +151,7 @@ def _surroundings(size: int) -> tuple[Floats, Floats, Floats]:
     inwards = (0.5 - _from_centre(size)) * size
     weight = (inwards > 0) * special.ndtr((inwards - _RIM / 2) / _BLUR)  # The rim after the blur.
     smoothing = _gaussian_rows(np.arange(float(size)), size, _SURROUNDINGS * size)
-    return 1.0 * (inwards > 0), smoothing, weight / (smoothing @ weight @ smoothing.T)
+    return np.where(inwards > 0, 1.0, 0.0), smoothing, weight / (smoothing @ weight @ smoothing.T)
 
 
 def _spline(places: Array) -> tuple[Array, tuple[Array, Array, Array]]:

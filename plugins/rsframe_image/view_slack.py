@@ -17,6 +17,7 @@ _MARGIN = 1.1
 # The trials below are those at which photographs were seen to move their views the most.
 _SLIGHT_TURN, _SLIGHTER_TURNS = 1.3, (0.6, 0.15)  # Degrees.
 _SLIGHT_ZOOM = 0.01
+_SLIGHT_DARKENINGS = np.geomspace(0.004, 0.04, 24)
 _WINDOW_CORNERS = (0, 0, 1), (1, 1, 1), (1, 0, 0)  # 1 is the upper end of an axis.
 _LARGEST = 512  # A larger picture is changed at this size, where resampling shows more.
 _FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC
@@ -104,3 +105,7 @@ def _changed(noise: Views, whole: list[Image.Image]) -> Iterator[tuple[Floats, l
                 moved = [one.transform(size, affine, matrix, _FILTERS[0]) for one in brightened]
                 exposed.append(_as_batch(moved))
             yield np.array([turn, zoom, exposure]), exposed
+    # At a factor near 1, cutting off the fraction makes broad bands in a sky, which pass the blur.
+    unwarped = _as_batch(planes)
+    for darker in sorted({_share(one, noise.brightness) for one in _SLIGHT_DARKENINGS} - {0}):
+        yield np.array([0, 0, -darker]), [_exposed(unwarped, 1 - darker * noise.brightness) / 255]

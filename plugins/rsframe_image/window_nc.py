@@ -157,7 +157,7 @@ class WindowNC(rs.SampledCertifier):
         if self._least_votes(bound.share_needed(slack, self.noise.sigma)) <= self.n:
             return None
         return (
-            f"At the slack {slack:g} of this input, no radius is within reach of n = {self.n:,}. "
+            f"At the slack {slack:g} of this input, radius 1 is out of reach of n = {self.n:,}. "
             f"Train and certify with sigma={1.2 * slack:.2g}, or with larger pictures."
         )
 

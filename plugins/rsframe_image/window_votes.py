@@ -154,6 +154,8 @@ class WindowVotes(rs.Measurement):
         offsets, verdicts = np.hsplit(table.reshape(-1, length).astype(np.int64), [axes])
         usable = np.all(offsets < self.widths) and np.all(verdicts <= NOT_ASKED)
         require(usable, "rounds", "hold cells of a window, and verdicts", "other numbers")
+        idle = np.all(verdicts == NOT_ASKED, axis=1).sum()
+        require(not idle, "each round", "have a vote", f"{idle} without any")
         return offsets, verdicts
 
     @property

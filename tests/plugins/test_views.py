@@ -59,6 +59,16 @@ def test_a_real_change_moves_the_views_along_their_parameters(seed):
     assert distance(SMALL.parameters(shares)) < 1.5 * slack < distance(0) / 10
 
 
+@pytest.mark.parametrize("change", [-0.021, -0.007, 0.009, 0.03])
+def test_the_slack_covers_the_bands_that_a_slight_exposure_makes_in_a_sky(change):
+    noise, levels = Views(brightness=0.2, size=32), np.linspace(60, 170, 128).round()
+    sky = Image.fromarray(np.uint8(np.tile(levels, (128, 1)))).convert("RGB")
+    exposed, at = ImageEnhance.Brightness(sky).enhance(1 + change), noise.window[1:]
+    ideal = noise.views(array(sky)[None], at + np.array([0, 0, math.log1p(change)]))
+    moved = np.linalg.norm(noise.views(array(exposed)[None], at) - ideal)
+    assert moved <= slack_of(noise, array(sky))
+
+
 def test_no_view_looks_outside_the_inscribed_disc():
     x = array(photograph(size=(160, 128)))
     outside = np.hypot(*np.ogrid[-63.5:64, -79.5:80]) > 64
