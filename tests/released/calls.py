@@ -11,7 +11,7 @@ import rsframe as rs
 from helpers import Bell, below, linear, points
 from rsframe_cone import Cone, ConePrior
 from rsframe_gaussian import FirstOrderNC, Gaussian, GeneralizedGaussian
-from rsframe_image import Bands, Camera, StickerNC
+from rsframe_image import Bands, Camera, DoubleMask, DoubleMaskNC, StickerNC
 from rsframe_shapes import Ablation, Laplace
 from rsframe_tasks import MedianNC, PixelNC
 from rsframe_uniform import UniformBall, UniformCube
@@ -143,6 +143,11 @@ FORMAT_3_RUNS = {  # Likewise, each with its own data.
         points(3),
     ),
     "sticker": (StickerNC(Bands(width=1)), below(1), IMAGES),
+    "double_mask": (  # Of version 0.4.0. The model is sure only where a mask hides the corner.
+        DoubleMaskNC(DoubleMask(side=1, finest=4)),
+        rs.FunctionClassifier(lambda z: np.stack([0 * z[:, 0, 0, 0], 0.4 + 2 * z[:, 0, 0, 0]], 1)),
+        IMAGES,
+    ),
     "median": (
         MedianNC(GAUSSIAN, within=1, n=500),
         rs.FunctionClassifier(lambda z: z[:, 0], task="regression"),
