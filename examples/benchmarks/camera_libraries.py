@@ -109,7 +109,7 @@ def measure(source: str, tries: int, side: int | None, seed: int) -> None:
             shape = 1, camera.parameters
             at = rng.uniform(-1, 1, shape) if number % 3 else rng.choice([-1.0, 1.0], shape)
             exact = camera.apply(x[None].astype(float), at)[0]
-            (below,), (above,) = camera.enclose(x, at, at)
+            (below,), (above,) = camera.enclose(x.astype(float), at, at)
             for library in libraries:
                 for name, result in library(x, at[0] * sizes):
                     found = np.asarray(result)
