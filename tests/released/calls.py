@@ -11,7 +11,7 @@ import rsframe as rs
 from helpers import Bell, below, linear, points
 from rsframe_cone import Cone, ConePrior
 from rsframe_gaussian import FirstOrderNC, Gaussian, GeneralizedGaussian
-from rsframe_image import Bands, Camera, DoubleMask, DoubleMaskNC, StickerNC
+from rsframe_image import Bands, Camera, DoubleMask, DoubleMaskNC, StickerNC, Views, WindowNC
 from rsframe_shapes import Ablation, Laplace
 from rsframe_tasks import MedianNC, PixelNC
 from rsframe_uniform import UniformBall, UniformCube
@@ -147,6 +147,11 @@ FORMAT_3_RUNS = {  # Likewise, each with its own data.
         DoubleMaskNC(DoubleMask(side=1, finest=4)),
         rs.FunctionClassifier(lambda z: np.stack([0 * z[:, 0, 0, 0], 0.4 + 2 * z[:, 0, 0, 0]], 1)),
         IMAGES,
+    ),
+    "views": (  # Of version 0.4.0. Verifying measures the slacks again, which needs the same views.
+        WindowNC(Views(rotation=10, zoom=0.1, size=16, sigma=0.1), n=600),
+        rs.FunctionClassifier(lambda z: (z[:, 0, 8, 8] < 0.75) * 1),
+        [(x.repeat(8, 1).repeat(8, 2), label) for x, label in IMAGES],
     ),
     "median": (
         MedianNC(GAUSSIAN, within=1, n=500),
