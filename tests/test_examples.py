@@ -99,12 +99,12 @@ def test_the_camera_recipe(script, tmp_path, monkeypatch):
 def test_the_views_recipe_learns_a_shape_whatever_its_colour():
     """It sees only a bright red bar, upright or lying, and is asked about a blue one."""
     torch.manual_seed(0)
-    layers = torch.nn.Conv2d(3, 8, 7), torch.nn.ReLU(), torch.nn.AdaptiveAvgPool2d(2)
-    model = torch.nn.Sequential(*layers, torch.nn.Flatten(), torch.nn.Linear(32, 2))
+    layers = torch.nn.Conv2d(3, 8, 7, 4), torch.nn.BatchNorm2d(8), torch.nn.ReLU()
+    model = torch.nn.Sequential(*layers, torch.nn.Flatten(), torch.nn.Linear(72, 2))
     red, noise = np.full((2, 3, 32, 32), 0.1, np.float32), Views(rotation=5, size=16)
     red[0, 0, 12:20] = red[1, 0, :, 12:20] = 0.9
     pairs, method = [(red[k % 2], k % 2) for k in range(16)], "examples/views_recipe.py:Recoloured"
-    rs.train(model, pairs, noise, epochs=80, lr=0.02, method=f"{ROOT}/{method}", progress=False)
+    rs.train(model, pairs, noise, epochs=60, lr=0.01, method=f"{ROOT}/{method}", progress=False)
     smoothed = rs.Smoothed(rs.TorchClassifier(model), noise)
     assert smoothed.predict_batch(red[:, ::-1].copy(), seed=0) == [0, 1]
 
