@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from rsframe.certifiers.ledger import terms_for
 from rsframe.certifiers.terms import Committed, stated
+from rsframe.data.matching import matched_input
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.measurement import Measurement
 from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require
-from rsframe.sampling.door import matched_input
 from rsframe.sampling.queries import Queries
 from rsframe.sampling.sampler import by_class
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from rsframe.certifiers.terms import Committed, Terms, stated
+from rsframe.data.matching import matched_input
 from rsframe.errors import ImpossibleEvidence, SmoothingWarning
 from rsframe.evidence.certificate import Certificate, Votes
 from rsframe.evidence.measurement import Curve, Measurement
@@ -15,7 +16,6 @@ from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, require_type, risk, whole
-from rsframe.sampling.door import matched_input
 from rsframe.sampling.provenance import warn_of_training
 from rsframe.sampling.sampler import Counts, Sampler, by_class
 from rsframe.sampling.statistic import Statistic

@@ -13,11 +13,13 @@ from rsframe.data.folder_reading import read_for_model
 from rsframe.data.frames import is_pandas, places_of
 from rsframe.data.in_memory import are_dicts, as_data
 from rsframe.data.layout import with_integers, with_layout
+from rsframe.models.checked import carries_checks
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.info import info_of
 from rsframe.models.labels import folded
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import size_under_a_threat
+from rsframe.numerics.validation import require_type
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Threat, noise_space
 
@@ -93,8 +95,13 @@ def by_name(xs: Any) -> Data | None:
     return as_data(xs).without_labels() if isinstance(xs, Data) or are_dicts(xs) else None
 
 
-def input_for(x: Array, h: BaseClassifier, threat: Threat | None) -> tuple[Array, BaseClassifier]:
+def matched_input(
+    x: Array, h: BaseClassifier, threat: Threat | None
+) -> tuple[Array, BaseClassifier]:
     """As `matched`, for one input. A row of a frame goes by name, and an array by place."""
+    require_type("h", h, BaseClassifier, "; wrap it in TorchClassifier or FunctionClassifier")
+    if carries_checks(h):  # In a run or a deployment, the two are matched already.
+        return x, h
     if not is_pandas(x, "Series"):
         return x, for_arrays(h)
     data = by_name([x])

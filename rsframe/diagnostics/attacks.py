@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 import torch
 
+from rsframe.data.matching import matched_input
 from rsframe.errors import NotDifferentiable
 from rsframe.models.checked import checks_of, with_checks
 from rsframe.models.checks import checked_input
@@ -15,7 +16,6 @@ from rsframe.numerics.intervals import lower_limit
 from rsframe.numerics.limits import MOST_COPIES, bounded, budget
 from rsframe.numerics.validation import risk, whole
 from rsframe.sampling.backends import get_backend
-from rsframe.sampling.door import matched_input
 from rsframe.sampling.perturbation import Drawn, Perturbation
 from rsframe.sampling.provenance import warn_of_training
 from rsframe.sampling.queries import Queries

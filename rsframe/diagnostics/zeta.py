@@ -5,12 +5,12 @@ from collections.abc import Iterable
 import attrs
 import scipy
 
+from rsframe.data.matching import matched_input
 from rsframe.models.checked import checks_of, with_checks
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import budget
 from rsframe.numerics.validation import risk
-from rsframe.sampling.door import matched_input
 from rsframe.sampling.sampler import Sampler
 from rsframe.sampling.streams import fixed_seed
 from rsframe.sampling.votes import votes_for

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rsframe.data.matching import matched_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, whole
 from rsframe.sampling.backends import BackendChoice
-from rsframe.sampling.door import matched_input
 from rsframe.sampling.sampler import Counts, Sampler
 from rsframe.sampling.statistic import Statistic
 from rsframe.sampling.streams import Seed

@@ -1,12 +1,12 @@
 """Votes as arrays by class, for certifiers that count them without a ledger."""
 
+from rsframe.data.matching import matched_input
 from rsframe.evidence.certificate import Votes
 from rsframe.models.checked import checks_of
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import budget
 from rsframe.sampling import backends
-from rsframe.sampling.door import matched_input
 from rsframe.sampling.sampler import Counts, Sampler
 from rsframe.sampling.streams import Seed
 from rsframe.smoothing.noise import Noise
