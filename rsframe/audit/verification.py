@@ -6,7 +6,6 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from rsframe import proofs
-from rsframe.audit import redrawing
 from rsframe.audit.coverage import coverage, few, gaps
 from rsframe.audit.row_checks import Absent, certifier_of, check_row, states_plan
 from rsframe.certifiers.base import Certifier
@@ -28,6 +27,7 @@ from rsframe.runfile.file import RunFile, read_run
 from rsframe.runfile.layout import DAMAGE, Record, cause_of, require_model
 from rsframe.runfile.results import Run
 from rsframe.runfile.units import scope_and_fault
+from rsframe.runs import redrawing
 from rsframe.runs.job import members
 from rsframe.runs.resuming import data_fault
 from rsframe.specs.description import MissingClass
