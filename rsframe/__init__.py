@@ -10,9 +10,8 @@ from rsframe.audit.verification import Verdict, verify
 from rsframe.certifiers.base import Certifier
 from rsframe.certifiers.best import Best
 from rsframe.certifiers.cover import CoverNC
-from rsframe.certifiers.exact_ledger import ExactLedger
 from rsframe.certifiers.grid import GridNC
-from rsframe.certifiers.ledger import Ledger
+from rsframe.certifiers.ledger import ExactLedger, Ledger
 from rsframe.certifiers.map import MapNC
 from rsframe.certifiers.nc import NC
 from rsframe.certifiers.ncp import NCP
