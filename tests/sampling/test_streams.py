@@ -8,7 +8,7 @@ import rsframe as rs
 from helpers import below, linear
 from rsframe.models.pieces import in_pieces
 from rsframe.models.torch.lanes import thread_safe
-from rsframe.sampling.host_stream import HostStream, box_muller
+from rsframe.sampling.torch_backend import HostStream, box_muller
 from rsframe_cone import Cone
 from rsframe_gaussian import Gaussian
 from rsframe_uniform import UniformBall
