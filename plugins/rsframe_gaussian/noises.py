@@ -1,14 +1,20 @@
 """Gaussian and generalized Gaussian noise."""
 
 import math
-from numbers import Real
 
 import attrs
 import numpy as np
 from scipy import special
 
 import rsframe as rs
-from rsframe.numerics import Array, Floats, normal_quantile, positive, require
+from rsframe.numerics import (
+    Array,
+    Floats,
+    non_negative,
+    normal_quantile,
+    positive,
+    require,
+)
 
 
 @attrs.frozen
@@ -44,11 +50,7 @@ class GeneralizedGaussian(rs.RadialNoise):
     """
 
     sigma: float = attrs.field(validator=positive)
-    k: float
-
-    def __attrs_post_init__(self) -> None:
-        usable = isinstance(self.k, Real) and 0 <= self.k < math.inf
-        require(usable, "k", "be a finite number of at least 0", self.k)
+    k: float = attrs.field(validator=non_negative)
 
     def log_profile(self, radius: Floats, dim: int) -> Floats:
         require(2 * self.k < dim, "k", f"be less than half the dimension {dim}", self.k)

@@ -1,14 +1,14 @@
 """Band smoothing (Levine and Feizi, 2020, "(De)Randomized Smoothing")."""
 
 import math
-from numbers import Integral, Real
+from numbers import Real
 
 import attrs
 import numpy as np
 from array_api_compat import array_namespace, device
 
 import rsframe as rs
-from rsframe.numerics import Array, require
+from rsframe.numerics import Array, require, whole_from
 from rsframe_image.layout import require_channels_first
 
 MOST_COLUMNS = 2**16
@@ -29,13 +29,11 @@ class Bands(rs.FiniteNoise):
 
     default_certifier = "sticker"
 
-    width: int
+    width: int = attrs.field(validator=whole_from(1))
     fill: float = 0
     threshold: float = 0.3
 
     def __attrs_post_init__(self) -> None:
-        whole = isinstance(self.width, Integral) and not isinstance(self.width, bool)
-        require(whole and self.width >= 1, "width", "be a whole number of at least 1", self.width)
         usable = isinstance(self.fill, Real) and math.isfinite(self.fill)
         require(usable, "fill", "be a finite number", self.fill)
         usable = isinstance(self.threshold, Real) and 0 <= self.threshold < 1

@@ -1,14 +1,13 @@
 """A loss on the lead that `StickerNC` certifies."""
 
 import math
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 
 import rsframe as rs
-from rsframe.numerics import require
+from rsframe.numerics import non_negative, require, whole_from
 from rsframe_image.sticker import Sticker, bands_met
 
 if TYPE_CHECKING:
@@ -32,16 +31,9 @@ class Lead(rs.Objective):
         ramp: the share of the training over which that term sets in.
     """
 
-    side: int = 5
-    weight: float = 2.0
-    ramp: float = 1.0
-
-    def __attrs_post_init__(self) -> None:
-        whole = isinstance(self.side, Integral) and self.side >= 1
-        require(whole, "side", "be a whole number of at least 1", self.side)
-        for name, value in (("weight", self.weight), ("ramp", self.ramp)):
-            usable = isinstance(value, Real) and 0 <= value < math.inf
-            require(usable, name, "be a finite number of at least 0", value)
+    side: int = attrs.field(default=5, validator=whole_from(1))
+    weight: float = attrs.field(default=2.0, validator=non_negative)
+    ramp: float = attrs.field(default=1.0, validator=non_negative)
 
     def check(self, noise: Any, threat: rs.Threat | None) -> None:
         Sticker().check(noise, 0)

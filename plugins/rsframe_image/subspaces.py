@@ -2,22 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Integral
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 import rsframe as rs
-from rsframe.numerics import Floats, require
+from rsframe.numerics import Floats, require, whole_from
 from rsframe_image.layout import image_shape, require_room
 
 _MOST_WAVES = 256
-
-
-def _require_whole(name: str, value: object, least: int) -> None:
-    whole = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-    require(whole, name, f"be a whole number of at least {least}", value)
 
 
 def _offset(whose: str, where: str) -> rs.Change:
@@ -69,11 +63,7 @@ class Lighting(_Light):
     The first is constant, the second runs from left to right, and the third from top to bottom.
     """
 
-    waves: int = 3
-
-    def __attrs_post_init__(self) -> None:
-        _require_whole("waves", self.waves, 1)
-        require(self.waves <= _MOST_WAVES, "waves", f"be at most {_MOST_WAVES}", self.waves)
+    waves: int = attrs.field(default=3, validator=[whole_from(1), attrs.validators.le(_MOST_WAVES)])
 
     def directions(self, shape: tuple[int, ...]) -> Floats:
         channels, height, width = image_shape(shape)
@@ -99,13 +89,9 @@ class Lighting(_Light):
 class Patch(rs.Span):
     """Any change within a square of `size` pixels a side, whose corner is at `top` and `left`."""
 
-    top: int
-    left: int
-    size: int
-
-    def __attrs_post_init__(self) -> None:
-        for name, least in (("top", 0), ("left", 0), ("size", 1)):
-            _require_whole(name, getattr(self, name), least)
+    top: int = attrs.field(validator=whole_from(0))
+    left: int = attrs.field(validator=whole_from(0))
+    size: int = attrs.field(validator=whole_from(1))
 
     def coordinates(self, shape: tuple[int, ...]) -> NDArray[np.int64]:
         _, height, width = full = image_shape(shape)

@@ -1,12 +1,11 @@
 """What the objectives share: checked fields, and the smoothed classifier's probabilities."""
 
 import math
-from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from rsframe.numerics import require
+from rsframe.numerics import non_negative, whole_from
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -14,23 +13,12 @@ if TYPE_CHECKING:
 
 def count(default: int, least: int = 1) -> Any:
     """A field for a whole number."""
-
-    def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
-        usable = isinstance(value, Integral) and int(value) >= least
-        require(usable, field.name, f"be a whole number of at least {least}", value)
-
-    return attrs.field(default=default, validator=check)
+    return attrs.field(default=default, validator=whole_from(least))
 
 
 def amount(default: float | None) -> Any:
     """A field for a weight or a length."""
-
-    def check(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
-        usable = (value is None and default is None) or (
-            isinstance(value, Real) and 0 <= float(value) < math.inf
-        )
-        require(usable, field.name, "be a finite number of at least 0", value)
-
+    check = attrs.validators.optional(non_negative) if default is None else non_negative
     return attrs.field(default=default, validator=check)
 
 

@@ -11,14 +11,10 @@ from array_api_compat import array_namespace, device
 from scipy import special
 
 import rsframe as rs
-from rsframe.numerics import Array, require
+from rsframe.numerics import Array, require, whole_from
 
 ROUNDING = 1e-13
 """Added to the chance of keeping a changed place, for the rounding of its product."""
-
-
-def _is_whole(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 @attrs.frozen
@@ -33,16 +29,15 @@ class Ablation(rs.ReplacingNoise):
             in one of fewer axes each entry is a place.
     """
 
-    keep: int
+    keep: int = attrs.field(validator=whole_from(1))
     fill: float = 0
     channel_axis: int | Literal["auto"] | None = attrs.field(default="auto", kw_only=True)
 
     def __attrs_post_init__(self) -> None:
-        usable = _is_whole(self.keep) and self.keep >= 1
-        require(usable, "keep", "be a whole number of at least 1", self.keep)
         usable = isinstance(self.fill, Real) and math.isfinite(self.fill)
         require(usable, "fill", "be a finite number", self.fill)
-        usable = self.channel_axis in ("auto", None) or _is_whole(self.channel_axis)
+        axis: Any = self.channel_axis
+        usable = axis in ("auto", None) or (type(axis) is not bool and isinstance(axis, Integral))
         require(usable, "channel_axis", "be a whole number, None or 'auto'", self.channel_axis)
 
     def places(self, shape: tuple[int, ...]) -> int:

@@ -26,12 +26,6 @@ def exponent(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
     )
 
 
-def pole(_: object, field: "attrs.Attribute[Any]", value: Any) -> None:
-    """An `attrs` validator for j. Below 0 the density would rise with the length."""
-    usable = isinstance(value, Real) and 0 <= float(value) < math.inf
-    require(usable, field.name, "be a finite number of at least 0", value)
-
-
 @attrs.frozen
 class Exponential:
     """f = t^−j·exp(−t^k) at t = r/`scale`, such that r has the root mean square `size`."""

@@ -5,12 +5,12 @@ import math
 import attrs
 
 import rsframe as rs
-from rsframe.numerics import Array, positive, require
+from rsframe.numerics import Array, non_negative, positive, require
 from rsframe_shapes import rates
 from rsframe_shapes.coordinates import symmetric
 from rsframe_shapes.differential import DifferentialNoise, in_any_norm
 from rsframe_shapes.independent import Laplace
-from rsframe_shapes.lengths import Exponential, PowerLaw, exponent, pole, stretched
+from rsframe_shapes.lengths import Exponential, PowerLaw, exponent, stretched
 
 
 @attrs.frozen
@@ -41,7 +41,7 @@ class ExpInf(DifferentialNoise):
     """Density ∝ ‖z‖∞^−j·exp(−‖z/s‖∞^k), where a coordinate has RMS `sigma`. For ℓ1 and ℓ∞."""
 
     k: float = attrs.field(default=1, validator=exponent)
-    j: float = attrs.field(default=0, validator=pole)
+    j: float = attrs.field(default=0, validator=non_negative)
 
     def _profile(self, dim: int) -> Exponential:
         rule = f"be 0, or less than d − 1 = {dim - 1}, for a bound on the density's slope"

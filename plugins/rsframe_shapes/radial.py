@@ -5,8 +5,8 @@ import math
 import attrs
 
 import rsframe as rs
-from rsframe.numerics import Floats, positive, require
-from rsframe_shapes.lengths import Exponential, PowerLaw, exponent, pole
+from rsframe.numerics import Floats, non_negative, positive, require
+from rsframe_shapes.lengths import Exponential, PowerLaw, exponent
 
 
 @attrs.frozen
@@ -15,7 +15,7 @@ class Exp2(rs.RadialNoise):
 
     sigma: float = attrs.field(validator=positive)
     k: float = attrs.field(default=1, validator=exponent)
-    j: float = attrs.field(default=0, validator=pole)
+    j: float = attrs.field(default=0, validator=non_negative)
 
     def log_profile(self, radius: Floats, dim: int) -> Floats:
         return Exponential(dim, self.sigma * math.sqrt(dim), self.k, self.j).log_profile(radius)

@@ -11,10 +11,12 @@ from rsframe.numerics.sphere import ball_cap, coordinate_at_score, sphere_cap
 from rsframe.numerics.validation import (
     as_direction,
     as_range,
+    non_negative,
     norm_or_zero,
     norm_order,
     positive,
     require,
+    whole_from,
 )
 from rsframe.numerics.wealth import log_wealth
 
@@ -32,6 +34,7 @@ __all__ = [
     "gauss_panels",
     "log_wealth",
     "lower_limit",
+    "non_negative",
     "norm_or_zero",
     "norm_order",
     "normal_quantile",
@@ -42,4 +45,5 @@ __all__ = [
     "sphere_cap",
     "unpacked",
     "upper_limit",
+    "whole_from",
 ]

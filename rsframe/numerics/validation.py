@@ -1,7 +1,7 @@
 """Argument checks whose messages name the parameter, the rule and the value."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -66,6 +66,22 @@ def positive_number(name: str, value: object) -> float:
 def positive(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
     """An `attrs` validator: the field is a positive, finite number."""
     positive_number(field.name, value)
+
+
+def non_negative(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+    """An `attrs` validator: the field is a finite number of at least 0."""
+    usable = isinstance(value, Real) and 0 <= float(value) < math.inf
+    require(usable, field.name, "be a finite number of at least 0", value)
+
+
+def whole_from(least: int) -> Callable[[object, Any, Any], None]:
+    """An `attrs` validator: the field is an integer of at least `least`."""
+
+    def check(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        usable = isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+        require(usable, field.name, f"be a whole number of at least {least}", value)
+
+    return check
 
 
 def risk(value: object) -> float:
