@@ -20,7 +20,7 @@ from rsframe.reports import notes, tables, units
 from rsframe.reports.deploy_command import deploy_command
 from rsframe.reports.groups import is_log, sigma_of
 from rsframe.reports.markup import Table, for_page, pieces, printable
-from rsframe.reports.pictures import BYTES_PER_PAGE, Album, threat_of
+from rsframe.reports.pictures import BYTES_PER_PAGE, Album
 from rsframe.reports.plotting import figure_of, wrapped
 from rsframe.reports.requirements import Audits, Requirement, required_of
 from rsframe.reports.scores import all_or_nothing
@@ -28,7 +28,7 @@ from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Row, Run
 from rsframe.sampling.rule import rule_for
 from rsframe.smoothing.change import changes_written, rounded_down
-from rsframe.specs.description import rebuild, written
+from rsframe.specs.description import if_installed, rebuild, written
 
 _MOST_LISTED, _MOST_PICTURED = 100, 24  # Of the inputs that failed.
 _MOST_TICKS = 5
@@ -322,6 +322,8 @@ def _outcome(run: Run, row: Row, answer: str, share: float | None) -> str:
         outcome = f"answered {answer}, but {outcome}" if answer else outcome
     else:
         outcome = run.task.error_in_words(answer)
-    if (shift := run.changed_at.get(row.index)) and (threat := threat_of(run)):
+    if (shift := run.changed_at.get(row.index)) and (
+        threat := if_installed(run.header, "threat", run.classes)
+    ):
         outcome += f"; another answer was seen at {threat.in_words(shift)}"
     return outcome

@@ -17,7 +17,7 @@ from rsframe.sampling.numpy_backend import NumpyBackend
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.smoothing.extremes import Example, by_largest_move, extreme_shifts
 from rsframe.smoothing.threat import Threat
-from rsframe.specs.description import MissingClass, rebuild
+from rsframe.specs.description import if_installed
 
 BYTES_PER_PAGE = 1_400_000  # It leaves room under 2 MB for the text and the plots.
 _SIDE, _SMALL_SIDE = 224, 128  # The longest side of an example, and of an input that failed.
@@ -33,15 +33,6 @@ class Picture(NamedTuple):
     coarse: bool
 
 
-def threat_of(run: Run) -> Threat | None:
-    """`None` if the run has no threat, or if its class is not installed."""
-    try:
-        threat: Threat | None = rebuild(run.header.get("threat"), "threats", run.classes)
-    except ValueError:
-        return None
-    return threat
-
-
 class Album:
     """One run's pictures, which together take at most `room` bytes. The later ones are left out.
 
@@ -49,7 +40,8 @@ class Album:
     """
 
     def __init__(self, run: Run, data: Data, room: float) -> None:
-        self._run, self._data, self._room, self._threat = run, data, room, threat_of(run)
+        self._run, self._data, self._room = run, data, room
+        self._threat: Threat | None = if_installed(run.header, "threat", run.classes)
 
     def name(self, row: Row) -> str:
         """The input's file, or else its index."""
@@ -70,11 +62,8 @@ class Album:
 
     def seen(self, row: Row) -> list[Picture]:
         """A few queries that the run's noise makes of the input."""
-        if (x := self._input(row)) is None or (self._run.threat and not self._threat):
-            return []
-        try:
-            noise = rebuild(self._run.header["noise"], "noises", self._run.classes)
-        except MissingClass:
+        x, noise = self._input(row), if_installed(self._run.header, "noise", self._run.classes)
+        if x is None or noise is None or (self._run.threat and not self._threat):
             return []
         smoothing = Perturbation(noise, self._threat, x.shape)
         queries = smoothing.noisy(NumpyBackend(), x, (0, row.index), "page", _QUERIES)

@@ -9,7 +9,7 @@ from rsframe.numerics.validation import require
 from rsframe.runfile.layout import Record
 from rsframe.smoothing.change import Change
 from rsframe.smoothing.threat import Shape, Threat
-from rsframe.specs.description import rebuild
+from rsframe.specs.description import if_installed
 
 
 def units_of(threat: Threat, shape: Shape) -> Record:
@@ -36,10 +36,7 @@ def scope_and_fault(header: Record, classes: Iterable[type]) -> tuple[str, str]:
 
     Both come from the threat's class, so that an older file gets today's words.
     """
-    try:
-        threat = rebuild(header.get("threat"), "threats", tuple(classes))
-    except ValueError:  # The class is not installed.
-        return "", ""
+    threat = if_installed(header, "threat", classes)
     if not isinstance(threat, Threat):
         return "", ""
     return threat.scope(), threat.fault_after(header.get("preprocessing", {}))

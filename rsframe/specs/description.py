@@ -8,6 +8,7 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -107,6 +108,12 @@ def rebuild(described: Any, kind: str, classes: Iterable[type] = ()) -> Any:
     except (TypeError, AttributeError, ArithmeticError, LookupError) as error:
         name = f"the {KINDS[kind]} {described['name']!r}"
         raise ValueError(f"{name} cannot be made from its stored parameters: {error}") from error
+
+
+def if_installed(record: Mapping[str, Any], key: str, classes: Iterable[type]) -> Any:
+    """The record's `noise` or `threat`; `None` if it has none, or its class is not at hand."""
+    with suppress(ValueError):
+        return rebuild(record.get(key), f"{key}s", tuple(classes))
 
 
 def with_defaults(described: Any, kind: str, classes: Iterable[type] = ()) -> Any:
