@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rsframe.numerics.arrays import Array, Floats, on_host
+from rsframe.numerics.arrays import Array, on_host
 from rsframe.smoothing.backend import Backend, Stream
 
 
@@ -17,9 +17,6 @@ class NumpyStream(Stream):
 
     def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
         return self._generator.random(shape)
-
-    def constant(self, table: Floats) -> Array:
-        return table
 
 
 class NumpyBackend(Backend):
@@ -40,6 +37,3 @@ class NumpyBackend(Backend):
     def add_rows(self, totals: Array, index: Array, rows: Array) -> None:
         for k in np.unique(index):
             totals[k] += rows[index == k].sum(axis=0)
-
-    def counters(self, size: int) -> Array:
-        return np.zeros(size, np.int64)

@@ -55,9 +55,6 @@ class HostStream(Stream):
     def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
         return torch.from_numpy(self._bits.random(shape, np.float64 if double else np.float32))
 
-    def constant(self, table: Floats) -> Array:
-        return torch.from_numpy(table)
-
 
 class DeviceStream(Stream):
     """torch's own generator, which on CUDA is Philox and runs on the device."""

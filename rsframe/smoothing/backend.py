@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.numerics.arrays import Array, Floats, on_host
@@ -23,9 +24,9 @@ class Stream(ABC):
     def uniform(self, shape: tuple[int, ...], *, double: bool = False) -> Array:
         """Uniform numbers in [0, 1), in steps of 2⁻²⁴ or finer; of 2⁻⁵³ if `double`."""
 
-    @abstractmethod
     def constant(self, table: Floats) -> Array:
-        """A NumPy table that never changes, as an array of this backend, sent there once."""
+        """A NumPy table that never changes, as an array of this backend. A device keeps it."""
+        return self.xp.asarray(table)
 
 
 class Backend(ABC):
@@ -79,6 +80,6 @@ class Backend(ABC):
         for k in range(len(totals)):
             totals[k] += self.xp.sum(self.xp.where((index == k)[:, None], rows, 0), axis=0)
 
-    @abstractmethod
     def counters(self, size: int) -> Array:
         """`size` zeros of type int64."""
+        return self.asarray(np.zeros(size, np.int64))
