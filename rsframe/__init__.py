@@ -30,6 +30,7 @@ from rsframe.loading.certifiers import certifier_for
 from rsframe.loading.data import load_data
 from rsframe.loading.models import load_model
 from rsframe.loading.threats import load_threat
+from rsframe.models.backend import Backend, Stream
 from rsframe.models.classifier import BaseClassifier, FunctionClassifier
 from rsframe.models.layouts import ChannelsLast, OneOutput
 from rsframe.models.task import Task, Wording
@@ -48,7 +49,6 @@ from rsframe.sampling.streams import Seed
 from rsframe.sampling.vote import Prediction
 from rsframe.sampling.votes import count_votes
 from rsframe.smoothing.axial import AxialBoundary, AxialPrior
-from rsframe.smoothing.backend import Backend, Stream
 from rsframe.smoothing.boundary import Boundary, Direction
 from rsframe.smoothing.change import Change
 from rsframe.smoothing.derived_noise import Truncated

@@ -15,11 +15,11 @@ from rsframe.data.features import Features
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
 from rsframe.evidence.cover import CoverEvidence
 from rsframe.evidence.lattice import LatticeProbe, MapEvidence
+from rsframe.models.backend import Backend
 from rsframe.numerics.validation import require
 from rsframe.registry import hookimpl
 from rsframe.sampling.numpy_backend import NumpyBackend
 from rsframe.sampling.vote import EveryDraw, Vote
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.derived_noise import Tabulated, Truncated
 from rsframe.smoothing.subspace import Subspace
 from rsframe.tasks.classes import Classification

@@ -11,6 +11,7 @@ from rsframe.certifiers.sampled import SampledCertifier
 from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.counts import GridEvidence
 from rsframe.evidence.measurement import Measurement
+from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import MOST_CELLS, MOST_GRID_AXES
@@ -24,7 +25,6 @@ from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.placed import Offsets
 from rsframe.sampling.statistic import Block, Statistic
 from rsframe.sampling.streams import Seed
-from rsframe.smoothing.backend import Backend
 
 
 @attrs.frozen

@@ -7,7 +7,8 @@ import numpy as np
 from array_api_compat import array_namespace
 
 from rsframe.errors import DependentVotes, ended_device, ran_out
-from rsframe.models.checks import CHECK_ROWS, Arrays, BatchCheck, draws_in_every_call
+from rsframe.models.backend import Backend
+from rsframe.models.checks import CHECK_ROWS, BatchCheck, draws_in_every_call
 from rsframe.models.classifier import ROWS, BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require_type, whole
@@ -53,7 +54,7 @@ class ModelChecks:
         return shape == self._shape and queries <= self._queries_left
 
     def check(
-        self, h: BaseClassifier, shape: tuple[int, ...], trial: Array, backend: Arrays
+        self, h: BaseClassifier, shape: tuple[int, ...], trial: Array, backend: Backend
     ) -> None:
         """Refuse a model whose votes would not be independent, and settle its batch size.
 
@@ -142,13 +143,13 @@ class ModelChecks:
         self._most_numbers = self.batch * self._query_size
 
 
-def _batch_check(h: BaseClassifier, trial: Array, size: int, backend: Arrays) -> BatchCheck:
+def _batch_check(h: BaseClassifier, trial: Array, size: int, backend: Backend) -> BatchCheck:
     if not h.takes_far_inputs():
         trial = trial[backend.asarray(np.arange(len(trial)) % CHECK_ROWS)]
     return BatchCheck(h, trial, size, backend)
 
 
-def depends_on_batch(h: BaseClassifier, trial: Array, backend: Arrays) -> bool:
+def depends_on_batch(h: BaseClassifier, trial: Array, backend: Backend) -> bool:
     """Whether a model that gets one input a call would answer otherwise in larger batches."""
     try:
         return not h.stochastic and _batch_check(h, trial, CHECK_ROWS, backend).answers_vary()

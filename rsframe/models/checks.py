@@ -5,12 +5,13 @@ import random
 import sys
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.errors import ended_device
+from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.exclusive import own_turn
 from rsframe.numerics.arrays import Array, on_host
@@ -21,16 +22,6 @@ STRETCHES = np.array([5.0] * 6 + [500.0])
 _MOST_QUERIES = 64  # Of one check. The search near a boundary gets what the other parts leave.
 _STEPS_BETWEEN_ROWS = 128  # That search takes so many steps from one noisy input to another.
 _CALLS_WATCHED = 8
-
-
-class Arrays(Protocol):
-    """The part of a backend that the checks use."""
-
-    xp: Any
-
-    def asarray(self, values: Array) -> Array: ...
-
-    def to_numpy(self, values: Array) -> NDArray[Any]: ...
 
 
 def not_floats(dtype: object) -> TypeError:
@@ -113,7 +104,7 @@ class BatchCheck:
         form: the shape of one input's output.
     """
 
-    def __init__(self, h: BaseClassifier, batch: Array, size: int, backend: Arrays) -> None:
+    def __init__(self, h: BaseClassifier, batch: Array, size: int, backend: Backend) -> None:
         self._h, self._backend, self._batch, self._size = h, backend, batch, size
         self._queries = 0
         self._labels: dict[int, int] = {}  # Of the rows of the batch that were asked about.

@@ -8,11 +8,11 @@ from typing import Any
 
 from rsframe.certifiers.base import Certifier
 from rsframe.data.features import without_capitals
+from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier
 from rsframe.runfile.layout import FORMAT, Record
 from rsframe.runfile.units import units_of
 from rsframe.sampling import backends
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.threat import Shape
 from rsframe.specs.description import describe, written
 

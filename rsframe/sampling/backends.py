@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TypeAlias
 
+from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.validation import require
 from rsframe.registry import registry
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.boundary import Boundary
 from rsframe.smoothing.noise import Noise
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rsframe.models.backend import Backend, Stream
 from rsframe.numerics.arrays import Array, on_host
-from rsframe.smoothing.backend import Backend, Stream
 
 
 class NumpyStream(Stream):

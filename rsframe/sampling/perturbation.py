@@ -9,12 +9,12 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from rsframe.models.backend import Backend
 from rsframe.models.checks import not_floats
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.limits import size_under_a_threat
 from rsframe.numerics.validation import require, whole
 from rsframe.sampling.streams import noise_sample, regrouped
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.noise import Noise
 from rsframe.smoothing.threat import Shape, Span, Threat, noise_space
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
+from rsframe.models.backend import Backend, Stream
 from rsframe.numerics.arrays import Array, Floats, constant
 from rsframe.sampling.statistic import Block, Statistic
-from rsframe.smoothing.backend import Backend, Stream
 from rsframe.smoothing.noise import Noise, lengths
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.data.features import require_present
+from rsframe.models.backend import Backend
 from rsframe.models.checked import checks_of, depends_on_batch
 from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input, not_floats, rounding_of
 from rsframe.models.classifier import BaseClassifier
@@ -21,7 +22,6 @@ from rsframe.sampling.placed import Labels
 from rsframe.sampling.precision import widened
 from rsframe.sampling.statistic import Block, Statistic
 from rsframe.sampling.streams import Seed, fixed_seed, stream_key
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.derived_noise import Tabulated
 from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.replacing_noise import FiniteNoise, as_finite

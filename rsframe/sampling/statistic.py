@@ -7,8 +7,8 @@ from typing import Any
 
 import attrs
 
+from rsframe.models.backend import Backend
 from rsframe.numerics.arrays import Array
-from rsframe.smoothing.backend import Backend
 
 
 @attrs.frozen(eq=False, slots=False)

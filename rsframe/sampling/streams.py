@@ -5,9 +5,9 @@ import secrets
 from collections.abc import Iterator
 from typing import TypeAlias
 
+from rsframe.models.backend import Backend
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import whole
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.noise import Noise
 
 Seed: TypeAlias = int | tuple[int, ...] | None

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from rsframe.models.backend import Backend, Stream
 from rsframe.models.torch.devices import as_tensor
 from rsframe.models.torch.state import arithmetic
 from rsframe.numerics.arrays import Array, Floats, constant
-from rsframe.smoothing.backend import Backend, Stream
 
 
 def box_muller(bits: np.random.Generator, count: int) -> NDArray[np.float32]:

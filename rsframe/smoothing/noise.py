@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 from array_api_compat import array_namespace
 
+from rsframe.models.backend import Stream
 from rsframe.models.checks import not_floats
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics import margins
@@ -18,7 +19,6 @@ from rsframe.numerics.arrays import Array, Floats
 from rsframe.numerics.dual import Dual
 from rsframe.numerics.radial_law import RadialLaw
 from rsframe.numerics.validation import norm_or_zero, norm_order, require, require_type
-from rsframe.smoothing.backend import Stream
 
 
 def defined_below(cls: type, method: str, other: str) -> bool:

@@ -5,10 +5,10 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
+from rsframe.models.backend import Stream
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require
-from rsframe.smoothing.backend import Stream
 from rsframe.smoothing.noise import Noise, defined_below
 
 

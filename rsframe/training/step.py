@@ -9,13 +9,13 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier, answer
 from rsframe.numerics.limits import MOST_COPIES, bounded
 from rsframe.numerics.validation import require
 from rsframe.sampling.backends import get_backend
 from rsframe.sampling.perturbation import Drawn, Perturbation
 from rsframe.sampling.streams import stream_key
-from rsframe.smoothing.backend import Backend
 from rsframe.smoothing.noise import Noise, checked_noise
 from rsframe.smoothing.replacing_noise import as_finite
 from rsframe.smoothing.threat import Distortion, Threat
