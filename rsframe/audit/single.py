@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from rsframe.audit.row_checks import certifier_of, check_row
-from rsframe.certifiers.base import Certifier
+from rsframe.certifiers.base import Certifier, check_terms
 from rsframe.certifiers.terms import stated
 from rsframe.errors import ImpossibleEvidence
 from rsframe.evidence.certificate import Certificate, Votes
@@ -19,7 +19,7 @@ from rsframe.numerics.validation import require, require_type
 from rsframe.runfile.certificates import record_of, restored
 from rsframe.runfile.file import RunFile, encoded, read_run
 from rsframe.runfile.layout import DAMAGE, Record, cause_of
-from rsframe.runs.job import about_input, check_terms
+from rsframe.runs.job import about_input
 from rsframe.runs.settings import certifier_header
 from rsframe.specs.description import classes_in
 

@@ -159,3 +159,16 @@ def unrefuted(certificate: Certificate) -> Certificate:
     if certificate.refutation:
         raise PriorRefuted(certificate.refutation, certificate)
     return certificate
+
+
+def check_terms(certifier: Certifier, certificate: Certificate) -> None:
+    """Refuse a certificate that contradicts its certifier's terms, which the header states."""
+    terms, name = certifier.terms(), f"the result of {type(certifier).__name__}.certify"
+    require_type(name, certificate, Certificate)
+    own, found = ((one.noise, one.norm, one.threat, one.extra) for one in (terms, certificate))
+    require(found == own, name, f"have the noise, norm, threat and extra {own}", found)
+    claim = certificate.claim
+    require(claim == terms.claim, name, f"have the certifier's claim {terms.claim!r}", claim)
+    alpha = certificate.alpha if terms.alpha is None else terms.alpha
+    within = certificate.alpha <= alpha * (1 + 1e-9)
+    require(within, name, f"have a risk of at most alpha = {alpha}", certificate.alpha)

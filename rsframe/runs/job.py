@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from rsframe.certifiers.base import Certifier
+from rsframe.certifiers.base import Certifier, check_terms
 from rsframe.certifiers.best import Best
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.terms import Terms
@@ -25,7 +25,6 @@ from rsframe.models.checks import checked_input
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import Task
 from rsframe.numerics.arrays import input_digest
-from rsframe.numerics.validation import require, require_type
 from rsframe.runfile.certificates import record_of, target_keys
 from rsframe.runfile.layout import Record
 from rsframe.runs.settings import card, machine, model_settings, setting_differences
@@ -260,16 +259,3 @@ def members(certifier: Certifier) -> list[Certifier]:
 def about_input(x: NDArray[Any], terms: Terms) -> Record:
     shape = {"shape": list(x.shape)} if terms.threat or terms.norm == 0 else {}
     return {"digest": input_digest(x), "dim": x.size} | shape
-
-
-def check_terms(certifier: Certifier, certificate: Certificate) -> None:
-    """Refuse a certificate that contradicts its certifier's terms, which the header states."""
-    terms, name = certifier.terms(), f"the result of {type(certifier).__name__}.certify"
-    require_type(name, certificate, Certificate)
-    own, found = ((one.noise, one.norm, one.threat, one.extra) for one in (terms, certificate))
-    require(found == own, name, f"have the noise, norm, threat and extra {own}", found)
-    claim = certificate.claim
-    require(claim == terms.claim, name, f"have the certifier's claim {terms.claim!r}", claim)
-    alpha = certificate.alpha if terms.alpha is None else terms.alpha
-    within = certificate.alpha <= alpha * (1 + 1e-9)
-    require(within, name, f"have a risk of at most alpha = {alpha}", certificate.alpha)

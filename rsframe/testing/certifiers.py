@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from rsframe.bounds.perfect import Perfect
-from rsframe.certifiers.base import Certifier
+from rsframe.certifiers.base import Certifier, check_terms
 from rsframe.certifiers.best import with_fields
 from rsframe.errors import PriorRefuted
 from rsframe.evidence.certificate import Certificate
@@ -152,22 +152,14 @@ def _certified(
         found = certifier.certify(with_checks(h, ModelChecks(steady=True), counted), x, seed=seed)
     except PriorRefuted:
         return None
-    expect(isinstance(found, Certificate), f"certify must give a Certificate, not {found!r}")
+    check_terms(certifier, found)
     made = h.queries if isinstance(h, _Plane) else found.samples
-    terms = certifier.terms()
-    checks = max(3, 2 * len([*terms.parts()]), len(counted))
+    checks = max(3, 2 * len([*certifier.terms().parts()]), len(counted))
     honest = 0 <= made - found.samples <= _CHECK_QUERIES * checks
     expect(honest, f"it made {made} queries, but its certificate says {found.samples}")
-    own = (found.noise, found.norm) == (terms.noise, terms.norm)
-    expect(own, "its certificate must have the certifier's noise and norm")
-    alpha, spent = (
-        math.inf if terms.alpha is None else terms.alpha,
-        getattr(found.evidence, "alpha", 0.0),
-    )
-    expect(
-        spent <= found.alpha * (1 + 1e-9) and found.alpha <= alpha * (1 + 1e-9),
-        f"its intervals risk {spent:g} and its certificate {found.alpha:g}, at alpha = {alpha:g}",
-    )
+    spent = getattr(found.evidence, "alpha", 0.0)
+    within = spent <= found.alpha * (1 + 1e-9)
+    expect(within, f"its intervals risk {spent:g}, and its certificate states {found.alpha:g}")
     stated = set(found.assumptions) <= set(certifier.assumptions())
     expect(stated, "assumptions() must list all that its certificates assume")
     if again:
