@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rsframe.data.matching import matched_input
+from rsframe.models.checks import rounding_of
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.validation import require, whole
@@ -54,7 +55,7 @@ class Queries:
         self.noise, self.shape, self.dim = noise, xs.shape[1:], sampler.dim
         self.backend = sampler.backend(noise)
         self.classes, self.output_shape = sampler.classes, sampler.output_shape
-        self.short_floats = sampler.short_floats
+        self.short_floats = rounding_of(h) >= 0.1
         self.spent = np.zeros(len(xs), np.int64)
 
     def __len__(self) -> int:

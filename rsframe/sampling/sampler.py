@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rsframe.data.features import require_present
 from rsframe.models.backend import Backend
 from rsframe.models.checked import checks_of, depends_on_batch
-from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input, not_floats, rounding_of
+from rsframe.models.checks import CHECK_ROWS, STRETCHES, checked_input, not_floats
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task.outputs import MOST_CLASSES, holds_floats
 from rsframe.numerics.arrays import Array, on_host
@@ -91,11 +91,6 @@ class Sampler:
     def batch(self) -> int:
         """The inputs per call of the model."""
         return self._checks.batch
-
-    @property
-    def short_floats(self) -> bool:
-        """Whether the model computes in 16 bits."""
-        return rounding_of(self._h) >= 0.1
 
     def check(self) -> None:
         """Check the model at this input, even where a check at another one still stands."""
