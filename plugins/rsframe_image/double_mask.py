@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import cache
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import attrs
@@ -11,7 +11,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 import rsframe as rs
-from rsframe.numerics import Array, constant, require
+from rsframe.numerics import Array, constant, require, whole_from
 from rsframe_image.layout import image_shape
 from rsframe_image.mask_answers import MaskAnswers
 from rsframe_image.mask_scores import read_answers
@@ -57,18 +57,13 @@ class DoubleMask(rs.Noise):
     default_certifier = "double-mask"
     default_rule = TwoMasks()
 
-    side: int
-    coarsest: int = 2
-    finest: int = 8
+    side: int = attrs.field(validator=whole_from(1))
+    coarsest: int = attrs.field(default=2, validator=whole_from(2))
+    finest: int = attrs.field(default=8, validator=whole_from(2))
     confidence: float = 0.7
     fill: float = 0.5
 
     def __attrs_post_init__(self) -> None:
-        for name in ("side", "coarsest", "finest"):
-            value = getattr(self, name)
-            whole = isinstance(value, Integral) and not isinstance(value, bool)
-            require(whole and value >= 1, name, "be a whole number of at least 1", value)
-        require(self.coarsest >= 2, "coarsest", "be at least 2", self.coarsest)
         rule = f"be a multiple of coarsest ({self.coarsest}), and at most {_FINEST}"
         usable = self.finest % self.coarsest == 0 and self.finest <= _FINEST
         require(usable, "finest", rule, self.finest)
