@@ -13,8 +13,7 @@ from rsframe.numerics.validation import require
 from rsframe.reports import markup, notes, units
 from rsframe.reports.groups import Group, common_stops, require_one_measure, truth_of, unreadable
 from rsframe.reports.markup import FORMATS, Cell, Styled, percent
-from rsframe.reports.scores import TAIL, all_or_nothing
-from rsframe.reports.significance import holm, lead, numbered
+from rsframe.reports.significance import TAIL, all_or_nothing, holm, lead, numbered
 from rsframe.reports.sources import Runs, Sources, load_groups
 from rsframe.reports.summary import representative, round_radii, summarize
 from rsframe.runfile.results import Row, Run, checked_radii, html_table

@@ -23,7 +23,7 @@ from rsframe.reports.markup import Table, for_page, pieces, printable
 from rsframe.reports.pictures import BYTES_PER_PAGE, Album
 from rsframe.reports.plotting import figure_of, wrapped
 from rsframe.reports.requirements import Audits, Requirement, required_of
-from rsframe.reports.scores import all_or_nothing
+from rsframe.reports.significance import all_or_nothing
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Row, Run
 from rsframe.sampling.rule import rule_for

@@ -18,7 +18,7 @@ from rsframe.reports import units
 from rsframe.reports.breakdowns import by_probability, n0_only
 from rsframe.reports.markup import NORM, latex_norm, printable
 from rsframe.reports.notes import marks
-from rsframe.reports.scores import largest_radius
+from rsframe.reports.significance import largest_radius
 from rsframe.reports.sources import Sources, load_groups
 from rsframe.reports.summary import Summary, sharing, summarize
 from rsframe.runfile.results import Run

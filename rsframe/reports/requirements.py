@@ -13,7 +13,7 @@ from rsframe.audit.verification import Verdict, verify
 from rsframe.data.dataset import Data
 from rsframe.reports import units
 from rsframe.reports.groups import Group, is_log
-from rsframe.reports.scores import TAIL, interval
+from rsframe.reports.significance import TAIL, interval
 from rsframe.reports.sources import LATEX_MARK
 from rsframe.reports.summary import Summary
 from rsframe.runfile.results import Run

@@ -22,7 +22,7 @@ from rsframe.reports.groups import (
     same_inputs,
     sigma_written,
 )
-from rsframe.reports.scores import all_or_nothing, copies, interval, largest_radius
+from rsframe.reports.significance import all_or_nothing, copies, interval, largest_radius
 from rsframe.runfile.results import Run, checked_radii
 
 _FEWEST_TO_SHOW_ORDER = 8
