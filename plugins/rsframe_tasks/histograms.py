@@ -92,23 +92,19 @@ class MedianCertificate(rs.ValueCertificate):
     """The smoothed output is the median of the model's outputs under the noise."""
 
     __slots__ = ()
-
-    @property
-    def _seen(self) -> MedianEvidence:
-        assert isinstance(self.evidence, MedianEvidence)
-        return self.evidence
+    evidence: MedianEvidence
 
     @property
     def value(self) -> float | Floats:
-        return _unwrapped(self._seen.value)
+        return _unwrapped(self.evidence.value)
 
     @property
     def within(self) -> float | Floats:
-        return _unwrapped(self._seen.within)
+        return _unwrapped(self.evidence.within)
 
     def interval(self, eps: float) -> tuple[Any, Any]:
         require(0 <= eps < math.inf, "eps", "be finite and at least 0", eps)
-        seen, n = self._seen, self._seen.queries
+        seen, n = self.evidence, self.evidence.queries
         risk = seen.alpha / (2 * len(seen.value)) * (1 - 1e-12)
 
         def enough(hits: int) -> bool:
@@ -122,7 +118,7 @@ class MedianCertificate(rs.ValueCertificate):
         return _unwrapped(lows), _unwrapped(highs)
 
     def radius_for(self, target: Any) -> float | None:
-        seen, targets = self._seen, np.ravel(np.asarray(target, float))
+        seen, targets = self.evidence, np.ravel(np.asarray(target, float))
         usable = len(targets) == len(seen.value) and np.isfinite(targets).all()
         require(usable, "the target", f"be {len(seen.value)} finite number(s)", target)
         hits = seen.fewest_within(targets.tolist())

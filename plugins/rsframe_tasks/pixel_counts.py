@@ -101,22 +101,18 @@ class PixelCertificate(rs.MaskCertificate):
     """The smoothed mask has, at each pixel, the class that the model gives it most often."""
 
     __slots__ = ()
-
-    @property
-    def _seen(self) -> PixelEvidence:
-        assert isinstance(self.evidence, PixelEvidence)
-        return self.evidence
+    evidence: PixelEvidence
 
     def _radii(self) -> Floats:
         """NaN on abstention."""
-        seen, risk = self._seen, self._seen.risk(self._seen.pixels)
+        seen, risk = self.evidence, self.evidence.risk(self.evidence.pixels)
         levels = seen.levels[0]
         each = [radius_of(self.noise, seen.dim, self.norm, k, seen.n, risk) for k in levels]
         return np.array(each, float)[np.searchsorted(levels, seen.hits)]
 
     @property
     def mask(self) -> NDArray[Any]:
-        return np.where(np.isnan(self._radii()), -1, self._seen.mask)
+        return np.where(np.isnan(self._radii()), -1, self.evidence.mask)
 
     @property
     def radii(self) -> Floats:
@@ -124,7 +120,7 @@ class PixelCertificate(rs.MaskCertificate):
 
     def at(self, radius: float) -> NDArray[Any]:
         require(0 <= radius < math.inf, "radius", "be finite and at least 0", radius)
-        seen, (levels, left) = self._seen, self._seen.levels
+        seen, (levels, left) = self.evidence, self.evidence.levels
 
         def passes(hits: int, shares: int) -> bool:
             curve = majority(self.noise, seen.dim, self.norm, hits, seen.n, seen.risk(shares))
@@ -140,4 +136,4 @@ class PixelCertificate(rs.MaskCertificate):
 
     def __repr__(self) -> str:
         rest, certified = super().__repr__().partition(", ")[2], np.sum(self.mask >= 0)
-        return f"PixelCertificate(shape={self._seen.shape}, certified_pixels={certified}, {rest}"
+        return f"PixelCertificate(shape={self.evidence.shape}, certified_pixels={certified}, {rest}"
