@@ -13,7 +13,7 @@ from rsframe.numerics import Array, Floats, on_host, require
 from rsframe_image.layout import image_shape
 from rsframe_image.views import Views
 
-_MARGIN = 1.1
+_MARGIN = 1.3  # Bicubic warps were seen to move a view 1.27 times as far as any trial.
 # The trials below are those at which photographs were seen to move their views the most.
 _SLIGHT_TURN, _SLIGHTER_TURNS = 1.3, (0.6, 0.15)  # Degrees.
 _SLIGHT_ZOOM = 0.01
