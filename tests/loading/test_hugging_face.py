@@ -76,7 +76,7 @@ def dimensions():
 )
 def test_the_pixels_and_the_logits_are_the_processors(kind, settings):
     images, h = saved("set", (37, 50, 3), (61, 24, 3), (9, 9, 3)), published(kind, settings)
-    data = matched(rs.load_data("set"), h, NOISE, None).data
+    data = matched(rs.load_data("set"), h, NOISE, None)[0]
     model = transformers.AutoModelForImageClassification.from_pretrained("net")
     recorded = json.loads(json.dumps(data.preprocessing))
     for k, image in enumerate(images):
@@ -139,7 +139,7 @@ def test_the_users_size_or_a_noise_of_views_keeps_the_processor_out():
         (unresized, NOISE, {}, (3, 20, 30)),
         (h, None, {}, (3, 16, 16)),
     ]:
-        data = matched(rs.load_data("set", **options), model, noise, None).data
+        data = matched(rs.load_data("set", **options), model, noise, None)[0]
         assert data.input(0).shape == shape
 
 
@@ -170,7 +170,7 @@ def test_a_segmenters_masks_are_the_processors_and_are_reduced_once():
     (image,), (mask,) = saved("set", (23, 41, 3)), saved("truth", (23, 41), values=3)
     wanted = processed(image, segmentation_maps=mask)
     for class_map in None, "0=ignore,1=0,2=1":
-        data = matched(rs.load_data("set:labels=truth", class_map=class_map), h, NOISE, None).data
+        data = matched(rs.load_data("set:labels=truth", class_map=class_map), h, NOISE, None)[0]
         x, label = data.pair(0)
         assert np.array_equal(label, wanted.labels[0])
     processor = transformers.AutoImageProcessor.from_pretrained("net")

@@ -85,7 +85,7 @@ def test_a_new_head_learns_the_classes_and_comes_back_from_the_checkpoint(kind):
     for again in spec, f"{spec}:head=new":
         loaded = rs.load_model(again, weights="w.pt", device="cpu")
         assert torch.allclose(logits(loaded), logits(h), atol=1e-4)
-        assert matched(rs.load_data("held"), loaded, NOISE, None).data.label(0) == 2
+        assert matched(rs.load_data("held"), loaded, NOISE, None)[0].label(0) == 2
 
 
 def test_a_frozen_backbone_keeps_its_weights_and_its_batch_statistics():
@@ -200,7 +200,7 @@ def test_no_command_needs_the_reading_of_the_pictures_again():
         command(f"{line} {model}")
     h = rs.load_model("net.py:net", weights="w.pt")
     for options, shape in ({}, (1, 8, 8)), ({"crop": 12, "channels": 3}, (3, 12, 12)):
-        data = matched(rs.load_data("set", **options), h, NOISE, None, training=True).data
+        data = matched(rs.load_data("set", **options), h, NOISE, None, training=True)[0]
         assert data.input(0).shape == shape
 
 
