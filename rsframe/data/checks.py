@@ -63,7 +63,8 @@ def _require_scaled_pixels(data: Data, noise: Noise, threat: Threat | None) -> N
     flat = points[0].size >= 64 and high >= 128 and all(np.all(x == x.round()) for x in points)
     if not (low >= 0 and 20 < high <= 255 and (flat or are_images(points))):
         return
-    if (threat is None or threat.additive) and _is_wide(noise, points[0].size):
+    added = noise.additive and (threat is None or threat.additive)
+    if added and _is_wide(noise, points[0].size):
         return
     raise ValueError(
         f"the inputs reach {high:g}, like pixels from 0 to 255, and most models expect them from 0 "
@@ -74,7 +75,7 @@ def _require_scaled_pixels(data: Data, noise: Noise, threat: Threat | None) -> N
 
 def _is_wide(noise: Noise, dim: int) -> bool:
     """Whether the noise is as wide as a Gaussian of sigma 4, and so meant for pixels up to 255."""
-    for norm in (norm for norm in (2, 1) if norm in noise.norms):
+    for norm in (2, 1):
         with suppress(ValueError):
             return noise.worst_case(0.84, 4, dim, norm) >= 0.5
     return False
