@@ -23,11 +23,10 @@ _REDUCING = 0.5  # That of the first, in the reduced picture's pixels.
 _LEAST = 0.5  # A narrower Gaussian would fall between the pixels that it reads.
 _SPLINE_VARIANCE = 0.25  # That of the quadratic B-spline.
 _FINER = 1.25  # How much finer than the view the picture is while it is turned.
-_SURROUNDINGS = (
-    0.1  # The deviation of the Gaussian that weighs them, as a share of the view's side.
-)
+# A pixel's surroundings are weighed by a Gaussian. Its deviation, as a share of the view's side:
+_SURROUNDINGS = 0.1
 _FLATTENED = 0.8  # The share of its surroundings' mean that a pixel loses.
-_FAINT, _STRONG = 0.04, 0.1  # A contrast well above the first is scaled to the second.
+_FAINT, _STRONG = 0.04, 0.1  # Any contrast well above _FAINT is scaled to _STRONG.
 _BEYOND = 16  # How far the second blur reaches, in the reduced picture's pixels.
 _RIM = 1  # The width of the disc's soft edge before the blur, in the view's pixels.
 
