@@ -1,7 +1,5 @@
 """The `rsframe` command: one thin module per subcommand."""
 
-import atexit
-import gc
 import io
 import sys
 import warnings
@@ -35,7 +33,6 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-        atexit.register(gc.freeze)  # Or the exit searches all of torch for garbage, for a second.
         return super().main(*args, **options)
 
     def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:

@@ -137,6 +137,21 @@ def test_ctrl_c_then_the_same_command(tmp_path, where):
     assert outcomes(rs.load_run(out)) == outcomes(rs.load_run("whole.jsonl"))
 
 
+def test_a_file_that_a_model_leaves_open_is_written_when_the_command_ends(tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import rsframe as rs\n"
+        "LOG = open('asked.log', 'w')\n"
+        "def classify(batch):\n"
+        "    LOG.write('x' * len(batch))\n"
+        "    return (batch[:, 0] > 0).astype(int)\n"
+        "h = rs.FunctionClassifier(classify)\n"
+    )
+    np.savez("data.npz", x=np.ones((1, 3)), y=[1])
+    command = "certify --model own.py:h --data data.npz --noise gaussian:sigma=1 --n 99 --out run"
+    subprocess.run([sys.executable, "-m", "rsframe", *command.split()], check=True)
+    assert len((tmp_path / "asked.log").read_text()) >= rs.load_run("run").rows[0].samples
+
+
 def test_train_then_certify_under_another_noise():
     rsframe("train", *INPUTS, "--noise=gaussian:sigma=0.25", "--epochs=1", "--out=w.pt")
     assert "Warning: the weights were trained" in rsframe(*CERTIFY, "--weights=w.pt").stderr
