@@ -69,7 +69,7 @@ class Backend(ABC):
 
     @contextmanager
     def full_precision(self) -> Iterator[Any]:
-        """Surrounds the work of a threat, which no setting meant for the model may make coarser.
+        """Surrounds the making of queries, which no setting meant for the model may make coarser.
 
         It gives the shortest type in which products of matrices are then as exact as in float32.
         """

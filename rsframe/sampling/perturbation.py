@@ -118,8 +118,6 @@ class Perturbation:
         if self.threat is None:
             # A noise may have prepared `x`, which keeps its axes but not their lengths.
             batch = xp.broadcast_to(x, (len(shifts), *x.shape[-len(self.shape) :]))
-            if self.noise.additive:
-                return self.noise.queries(batch, shifts)
             with backend.full_precision():
                 return self.noise.queries(batch, shifts)
         if not xp.isdtype(x.dtype, "real floating"):
