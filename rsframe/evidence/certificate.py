@@ -21,16 +21,6 @@ def _sentences(values: Iterable[str]) -> tuple[str, ...]:
     return (values,) if isinstance(values, str) else tuple(values)
 
 
-class _ByName(dict[str, float]):
-    """A dictionary that, like a table's columns, also finds a name in another case."""
-
-    def __missing__(self, name: str) -> float:
-        found = [size for key, size in self.items() if key.lower() == name.lower()]
-        if len(found) != 1:
-            raise KeyError(name)
-        return found[0]
-
-
 @attrs.frozen
 class Votes:
     """The votes of one stage of queries.
@@ -128,7 +118,7 @@ class Certificate:
 
         Each change holds alone. In ℓ∞, as under a distortion, they hold all at once.
         """
-        return _ByName({Change.of(k).name: self.radius * size for k, size in self.per_unit.items()})
+        return {Change.of(key).name: self.radius * size for key, size in self.per_unit.items()}
 
     def in_words(self) -> str:
         """What the class holds against, as in "rotation up to ±23°", and any change seen."""

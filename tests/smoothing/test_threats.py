@@ -259,7 +259,7 @@ def test_a_table_by_name_and_spread(table, tmp_path):
     found = rs.MapNC(Gaussian(0.2), threat=stored, n=3000).certify(
         rs.load_model("rich.py:make"), data[0][0], seed=0
     )
-    assert 15_000 < found.changes["net income"] <= 18_000 and "Net income up to" in repr(found)
+    assert 15_000 < found.changes["Net income"] <= 18_000 and "Net income up to" in repr(found)
     assert found.radius == rs.load_run("run.jsonl").rows[0].radius
 
     again = CliRunner().invoke(main, [*table, "--threat=run.jsonl", "--max=3", "--out=run.jsonl"])
