@@ -190,17 +190,6 @@ def _resolved(threat: Features, size: int) -> tuple[NDArray[np.int64], Floats]:
     return places, scales
 
 
-def without_capitals(described: Any) -> Any:
-    """A stored setting, for resuming to compare. The capitals of columns' names do not count."""
-    if not (isinstance(described, dict) and described.get("name") == "features"):
-        return described
-    fields = described["parameters"]
-    names = fields.get("names") or []
-    lower = [name.lower() for name in names]
-    distinct = len({*lower}) == len({*names})
-    return described | {"parameters": fields | {"names": lower if distinct else names}}
-
-
 def moved_by(threat: Threat | None, size: int) -> NDArray[np.bool_]:
     """Which features get noise. Only `Features` leaves any alone."""
     moved = np.full(size, not isinstance(threat, Features))

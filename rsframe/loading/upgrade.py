@@ -13,3 +13,14 @@ def upgraded(notes: Mapping[str, Any]) -> dict[str, Any]:
     """
     lacking = {"data": {}, "divided_by": 1, "earlier_data": [], "fingerprint": None}
     return {**lacking, "pictures": {}, "model_options": {}, **notes}
+
+
+def without_capitals(described: Any) -> Any:
+    """A setting as resuming compares it. Version 0.3 stored the names of columns in lower case."""
+    if not (isinstance(described, dict) and described.get("name") == "features"):
+        return described
+    fields = described["parameters"]
+    names = fields.get("names") or []
+    lower = [name.lower() for name in names]
+    distinct = len({*lower}) == len({*names})
+    return described | {"parameters": fields | {"names": lower if distinct else names}}

@@ -7,7 +7,7 @@ from importlib import metadata
 from typing import Any
 
 from rsframe.certifiers.base import Certifier
-from rsframe.data.features import without_capitals
+from rsframe.loading.upgrade import without_capitals
 from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier
 from rsframe.runfile.layout import FORMAT, Record

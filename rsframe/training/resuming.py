@@ -11,21 +11,14 @@ import torch
 
 from rsframe.data.checksum import checksum, places_summed
 from rsframe.data.dataset import Data
-from rsframe.data.features import without_capitals
 from rsframe.loading.notes import notes_in
 from rsframe.loading.unpickling import read_checkpoint
+from rsframe.loading.upgrade import without_capitals
 from rsframe.models.digest import tensor_digest
 from rsframe.models.torch.state import seeded
 from rsframe.sampling.provenance import origin_of
 from rsframe.specs.description import written
-from rsframe.training.batches import (
-    Batch,
-    Epoch,
-    Reader,
-    checksums,
-    host_seeded,
-    labelled_at,
-)
+from rsframe.training.batches import Batch, Epoch, Reader, checksums, host_seeded, labelled_at
 from rsframe.training.trainer import Trainer
 
 _FEWEST_FOR_SPREAD = 32
