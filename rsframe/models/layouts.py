@@ -13,7 +13,7 @@ from rsframe.models.fitted import text_within
 from rsframe.models.info import estimator_of
 from rsframe.models.labels import spelt_as
 from rsframe.models.task.outputs import unwrapped
-from rsframe.models.wrappers import Denoised, Ensemble, Labelled, Normalized, Wrapper, as_classifier
+from rsframe.models.wrappers import Adapter, Denoised, Ensemble, Labelled, Normalized, Wrapper
 from rsframe.numerics.arrays import Array, on_host
 from rsframe.numerics.validation import require
 
@@ -22,22 +22,17 @@ if TYPE_CHECKING:
 
 
 @attrs.frozen(eq=False)
-class ChannelsLast(Wrapper):
+class ChannelsLast(Adapter):
     """A model that takes (height, width, channels), for images that are (channels, height, width).
 
     Folders, `Normalized` and the image threats have the latter form, and Keras the former.
     """
-
-    h: BaseClassifier = attrs.field(converter=as_classifier)
 
     def classify(self, batch: Array) -> Any:
         return self.task.channels_first(self.h.classify(self.h.convert(_channels_last(batch))))
 
     def batch_size(self, example: Array) -> int:
         return self.h.batch_size(_channels_last(example))
-
-    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        return self.h.sum_over(count, n, block)
 
     def settings(self) -> dict[str, Any]:
         return self.h.settings() | {"channels_last": True}
@@ -141,14 +136,13 @@ def _name_or_place(output: Any) -> str | int:
 
 
 @attrs.frozen(eq=False)
-class OneOutput(Wrapper):
+class OneOutput(Adapter):
     """One output of a model that gives several, such as `(auxiliary, main)`.
 
     `output` is a place counted from 0, a dictionary's key, or the name of a field. A lone array
     passes as it is, since many models give their further outputs only in training.
     """
 
-    h: BaseClassifier = attrs.field(converter=as_classifier)
     output: str | int = attrs.field(converter=_name_or_place)
 
     def __attrs_post_init__(self) -> None:
@@ -167,9 +161,6 @@ class OneOutput(Wrapper):
 
     def classify(self, batch: Array) -> Any:
         return _chosen(self.output, self.h.classify(batch))
-
-    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        return self.h.sum_over(count, n, block)
 
     def settings(self) -> dict[str, Any]:
         return self.h.settings() | {"output": self.output}

@@ -79,24 +79,32 @@ def as_classifier(model: Any) -> BaseClassifier:
     return classifier
 
 
+@attrs.frozen(eq=False)
+class Adapter(Wrapper):
+    """A wrapper that keeps no state between calls, and so may run in threads whenever `h` may."""
+
+    h: BaseClassifier = attrs.field(converter=as_classifier)
+
+    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
+        return self.h.sum_over(count, n, block)
+
+
 def _numbers(values: Any) -> tuple[float, ...]:
     return tuple(on_host(values).astype(float).ravel().tolist())
 
 
 @attrs.frozen(eq=False)
-class Normalized(Wrapper):
+class Normalized(Adapter):
     """`h` applied to (x − `mean`) / `std`, so that noise and radii stay in the units of the data.
 
     Each is one number, or one per channel of an image or column of a table.
     """
 
-    h: BaseClassifier
     mean: tuple[float, ...] = attrs.field(converter=_numbers)
     std: tuple[float, ...] = attrs.field(converter=_numbers)
     _placed: dict[Any, tuple[Array, Array]] = attrs.field(factory=dict, init=False, repr=False)
 
     def __attrs_post_init__(self) -> None:
-        require_type("h", self.h, BaseClassifier, "; wrap it in TorchClassifier")
         require(self.mean and np.all(np.isfinite(self.mean)), "mean", "be finite", self.mean)
         usable = self.std and all(0 < value < np.inf for value in self.std)
         require(usable, "std", "be positive and finite", self.std)
@@ -111,9 +119,6 @@ class Normalized(Wrapper):
 
     def batch_size(self, example: Array) -> int:
         return self.h.batch_size(self._normalized(example))
-
-    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        return self.h.sum_over(count, n, block)
 
     def classify(self, batch: Array) -> Any:
         return self.h.classify(self.h.convert(self._normalized(batch)))
@@ -141,13 +146,12 @@ class Normalized(Wrapper):
 
 
 @attrs.frozen(eq=False)
-class Labelled(Wrapper):
+class Labelled(Adapter):
     """A model whose labels are `classes`, such as text or ±1. Class 0 is the first of them.
 
     For a model that gives scores, `classes` names the columns.
     """
 
-    h: BaseClassifier = attrs.field(converter=as_classifier)
     classes: tuple[str, ...] = attrs.field(converter=checked_labels)
 
     def __attrs_post_init__(self) -> None:
@@ -156,9 +160,6 @@ class Labelled(Wrapper):
 
     def own_labels(self) -> tuple[str, ...]:
         return self.classes
-
-    def sum_over(self, count: Callable[[range], Array], n: int, block: int) -> Array:
-        return self.h.sum_over(count, n, block)
 
     def classify(self, batch: Array) -> Any:
         return numbered(unwrapped(self.h.classify(self.h.convert(batch))), self.classes)
