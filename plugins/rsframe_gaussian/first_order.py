@@ -90,10 +90,7 @@ class FirstOrderNC(rs.SampledCertifier):
         return ledger.certificate(evidence)
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
-        kind = type(evidence).__name__
-        require(type(evidence) is FirstOrderEvidence, "the evidence", "be first-order", kind)
-        assert isinstance(evidence, FirstOrderEvidence)
-        total = self.n0 + self.n
+        evidence, total = FirstOrderEvidence.as_planned(evidence), self.n0 + self.n
         found = evidence.n, evidence.alpha, bool(evidence.rivals), queries or total
         own = self.n, self.alpha, self._has_rivals(evidence.classes), total
         require(found == own, "the votes, risk, rivals and queries", f"be the planned {own}", found)

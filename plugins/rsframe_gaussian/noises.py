@@ -7,14 +7,7 @@ import numpy as np
 from scipy import special
 
 import rsframe as rs
-from rsframe.numerics import (
-    Array,
-    Floats,
-    non_negative,
-    normal_quantile,
-    positive,
-    require,
-)
+from rsframe.numerics import Array, Floats, non_negative, normal_quantile, positive, require
 
 
 @attrs.frozen

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import rsframe as rs
 from rsframe.numerics import Array, Floats, require
 from rsframe_image.double_mask import DoubleMask, ask_until_done
-from rsframe_image.drawn_sticker import with_sticker
+from rsframe_image.drawn_sticker import AnyContent, with_sticker
 from rsframe_image.layout import image_shape
 from rsframe_image.mask_answers import MaskAnswers
 from rsframe_image.mask_scores import CLOSE, SURE, TIED, Answer
@@ -22,7 +22,7 @@ _MOST_TOGETHER, _MOST_NUMBERS = 64, 2**24  # Of the inputs that are certified at
 
 
 @attrs.frozen
-class SquareSticker(rs.Threat):
+class SquareSticker(AnyContent):
     """Any change within one upright square, whose side is the radius. `DoubleMaskNC` certifies it.
 
     The sticker is in the picture as it is certified, after any resizing and cropping.
@@ -30,14 +30,9 @@ class SquareSticker(rs.Threat):
 
     name = "one square sticker"
     units = "pixels of its side"
-    additive = True
-    holds_noise = False
 
     def dimension(self, shape: tuple[int, ...]) -> int:
         return math.prod(image_shape(shape))
-
-    def apply(self, batch: Array, shifts: Array) -> Array:
-        return batch + shifts.reshape(batch.shape)
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
         _, height, width = image_shape(shape)
@@ -177,8 +172,7 @@ class DoubleMaskNC(rs.Certifier):
         return f"Radius {radius:g} is out of reach of {self.noise}: give side={math.ceil(radius)}."
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
-        kind, made = type(evidence), evidence.queries
-        require(kind is MaskVotes, "the evidence", "be answers under two masks", kind.__name__)
+        made = MaskVotes.as_planned(evidence).queries
         require(queries in (None, made), "the queries", f"number the {made} answers", queries)
 
     @classmethod

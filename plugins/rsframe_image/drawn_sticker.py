@@ -1,8 +1,19 @@
-"""A sticker drawn at scale, for the assessor's page."""
+"""What the threats of a sticker share, and a sticker drawn at scale for the assessor's page."""
 
 import numpy as np
 
-from rsframe.numerics import Floats
+import rsframe as rs
+from rsframe.numerics import Array, Floats
+
+
+class AnyContent(rs.Threat):
+    """A part of the input gets any values at all. A radius is the size of that part."""
+
+    additive = True
+    holds_noise = False
+
+    def apply(self, batch: Array, shifts: Array) -> Array:
+        return batch + shifts.reshape(batch.shape)
 
 
 def with_sticker(x: Floats, height: int, width: int, place: float) -> Floats:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 import rsframe as rs
 from rsframe.numerics import Array, Floats, require
 from rsframe_image.bands import Bands
-from rsframe_image.drawn_sticker import with_sticker
+from rsframe_image.drawn_sticker import AnyContent, with_sticker
 
 NO_VOTE = -1
 _MOST_CLASSES = 2**17
@@ -21,7 +21,7 @@ _PASSES = 8  # The forward passes of one group of inputs, which share the cost o
 
 
 @attrs.frozen
-class Sticker(rs.Threat):
+class Sticker(AnyContent):
     """Any change within neighbouring columns, which a radius counts. `StickerNC` certifies it.
 
     The sticker lies within the input, and does not wrap around from the last column to the first.
@@ -29,14 +29,9 @@ class Sticker(rs.Threat):
 
     name = "one sticker or replaced stretch"
     units = "neighbouring columns (the last axis)"
-    additive = True
-    holds_noise = False
 
     def dimension(self, shape: tuple[int, ...]) -> int:
         return math.prod(shape)
-
-    def apply(self, batch: Array, shifts: Array) -> Array:
-        return batch + shifts.reshape(batch.shape)
 
     def per_unit(self, shape: tuple[int, ...]) -> Mapping[str, float]:
         name, anything = "one sticker of width", "any height and content"
@@ -187,8 +182,7 @@ class StickerNC(rs.Certifier):
         ]
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
-        kind = type(evidence)
-        require(kind is BandVotes, "the evidence", "be the votes of bands", kind.__name__)
+        evidence = BandVotes.as_planned(evidence)
         rule = f"be one for each of the {evidence.dim} bands"
         require(queries in (None, evidence.dim), "the queries", rule, queries)
 

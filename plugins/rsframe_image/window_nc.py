@@ -10,7 +10,7 @@ from array_api_compat import array_namespace
 from numpy.typing import NDArray
 
 import rsframe as rs
-from rsframe.numerics import Array, Floats, budget, require
+from rsframe.numerics import Array, Floats, as_n, as_n0, require
 from rsframe_image import window_votes as bound
 from rsframe_image.retaken import Retaken
 from rsframe_image.view_slack import slack_of
@@ -20,14 +20,6 @@ from rsframe_image.window_votes import Flags, Tally, WindowVotes
 # From one look at the votes to the next: the fewest queries, and the least growth of the rounds.
 _BATCH, _GROWTH = 32, 0.04
 _OTHER_PILLOW = 0.95  # Another version may resample a little otherwise, and find another slack.
-
-
-def _n(value: float) -> int:
-    return budget("n", value)
-
-
-def _n0(value: float) -> int:
-    return budget("n0", value)
 
 
 def _radii(values: Iterable[float] | None) -> tuple[float, ...] | None:
@@ -74,8 +66,8 @@ class WindowNC(rs.SampledCertifier):
     checked_against_inputs = "the slacks of the inputs"
 
     noise: Views
-    n: int = attrs.field(converter=_n, default=10_000, kw_only=True)
-    n0: int = attrs.field(converter=_n0, default=30, kw_only=True)
+    n: int = attrs.field(converter=as_n, default=10_000, kw_only=True)
+    n0: int = attrs.field(converter=as_n0, default=30, kw_only=True)
     stop_at: tuple[float, ...] | None = attrs.field(default=None, kw_only=True, converter=_radii)
 
     def __attrs_post_init__(self) -> None:
@@ -167,8 +159,7 @@ class WindowNC(rs.SampledCertifier):
         require(evidence.slack >= _OTHER_PILLOW * own, "the slack", rule, evidence.slack)
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
-        kind, made = type(evidence), self.n0 + evidence.queries
-        require(kind is WindowVotes, "the evidence", "be the votes of windows", kind.__name__)
+        made = self.n0 + WindowVotes.as_planned(evidence).queries
         super().check_plan(evidence, queries)
         require(queries in (None, made), "the queries", f"number n0 and the votes, {made}", queries)
 

@@ -92,8 +92,7 @@ class MedianNC(rs.SampledCertifier):
         return np.clip(values.read(ledger.gather(values, self.n0, "value")[1]), -_LARGEST, _LARGEST)
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
-        if not isinstance(evidence, MedianEvidence):
-            raise ValueError(f"the evidence must be histograms, not {type(evidence).__name__}")
+        evidence = MedianEvidence.as_planned(evidence)
         within = self.within * (len(evidence.within) // len(self.within))
         found = evidence.queries, evidence.alpha, evidence.within, queries or self.n0 + self.n
         own = self.n, self.alpha, within, self.n0 + self.n

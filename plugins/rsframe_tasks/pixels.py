@@ -6,17 +6,9 @@ import attrs
 import numpy as np
 
 import rsframe as rs
-from rsframe.numerics import Array, budget, norm_or_zero, require
+from rsframe.numerics import Array, as_n, as_n0, norm_or_zero, require
 from rsframe_tasks.pixel_counts import PixelCertificate, PixelEvidence
 from rsframe_tasks.two_classes import retyped
-
-
-def _n(value: float) -> int:
-    return budget("n", value)
-
-
-def _n0(value: float) -> int:
-    return budget("n0", value)
 
 
 @attrs.frozen
@@ -33,11 +25,11 @@ class PixelNC(rs.SampledCertifier):
         backend: where noise is drawn.
     """
 
-    n: int = attrs.field(default=300, kw_only=True, converter=_n)
+    n: int = attrs.field(default=300, kw_only=True, converter=as_n)
     n0: int = attrs.field(
         default=attrs.Factory(lambda own: max(10, own.n // 10), takes_self=True),
         kw_only=True,
-        converter=_n0,
+        converter=as_n0,
     )
     norm: float = attrs.field(default=2, kw_only=True, converter=norm_or_zero)
 
@@ -63,8 +55,7 @@ class PixelNC(rs.SampledCertifier):
         return retyped(ledger.certificate(evidence), PixelCertificate)
 
     def check_plan(self, evidence: rs.Measurement, queries: int | None) -> None:
-        if not isinstance(evidence, PixelEvidence):
-            raise ValueError(f"the evidence must be pixels' votes, not {type(evidence).__name__}")
+        evidence = PixelEvidence.as_planned(evidence)
         found = evidence.n, evidence.alpha, queries or self.n0 + self.n
         own = self.n, self.alpha, self.n0 + self.n
         require(found == own, "the votes, the risk and the queries", f"be {own}", found)

@@ -2,19 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
 
 from rsframe.data.choice import Choice
+from rsframe.numerics.validation import few
 from rsframe.runfile.results import Run
 
 _SHOWN = 5
-
-
-def few(items: Iterable[object], count: int) -> str:
-    """The first of `count` items, as text."""
-    more = f" and {count - _SHOWN:,} more" if count > _SHOWN else ""
-    return ", ".join(map(str, islice(items, _SHOWN))) + more
 
 
 def gaps(run: Run, choice: Choice) -> Iterator[str]:
@@ -25,7 +19,7 @@ def gaps(run: Run, choice: Choice) -> Iterator[str]:
     if not present:
         return
     if choice.sample and (others := sorted(index for index in present if index not in choice)):
-        yield f"These inputs are not in {_written(choice)}: {few(others, len(others))}."
+        yield f"These inputs are not in {_written(choice)}: {few(others)}."
     # The file's own word on what was chosen could be edited, so even spacing is expected as well.
     first = min(choice.pool.start, *present)
     even = range(first, max(present) + 1, math.gcd(*(index - first for index in present)) or 1)

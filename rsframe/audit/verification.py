@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 import attrs
 
 from rsframe import proofs
-from rsframe.audit.coverage import coverage, few, gaps
+from rsframe.audit.coverage import coverage, gaps
 from rsframe.audit.row_checks import Absent, certifier_of, check_row, states_plan
 from rsframe.certifiers.base import Certifier
 from rsframe.data.choice import Choice
@@ -19,7 +19,7 @@ from rsframe.errors import needing_install
 from rsframe.files import PathLike
 from rsframe.models.classifier import BaseClassifier
 from rsframe.models.task import as_task
-from rsframe.numerics.validation import require, whole
+from rsframe.numerics.validation import few, require, whole
 from rsframe.progress import progress_bar
 from rsframe.registry import registry
 from rsframe.runfile.certificates import kind_of
@@ -110,7 +110,7 @@ def verify(
         shortfalls.append("rows are missing. To check only those that are there, give --partial")
     if given is None:
         if len(sizes) > 1:
-            notes.append(f"The inputs have different sizes: {few(sorted(sizes), len(sizes))}.")
+            notes.append(f"The inputs have different sizes: {few(sorted(sizes))}.")
         notes.append("Not checked: that the inputs, sizes and labels are a data set's (--data).")
         own = (
             one for one in members(certifier) if type(one).check_input is not Certifier.check_input

@@ -37,13 +37,8 @@ class Best(Certifier):
         require(members, "certifiers", "hold at least one", members)
         for member in members:
             require_type("each certifier", member, Certifier)
-            require(
-                member.noise == members[0].noise, "noise", f"be {members[0].noise}", member.noise
-            )
             as_task(member.terms().task).require_one_class("Best")
-            norm, own = members[0].terms().norm, member.terms().norm
-            require(own == norm, "norm", f"be {norm} for all", own)
-            for term in ("threat", "claim", "extra"):
+            for term in ("noise", "norm", "threat", "claim", "extra"):
                 first, its = (getattr(one.terms(), term) for one in (members[0], member))
                 require(its == first, term, f"be {first!r} for all", its)
         object.__setattr__(self, "certifiers", members)

@@ -16,7 +16,7 @@ from rsframe.bounds.reach import anchors_and_reaches
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.planning.cover_costs import Costs, Geometry
 from rsframe.certifiers.planning.cover_search import CoverSearch, Node
-from rsframe.certifiers.plans import of_kind, require_queries
+from rsframe.certifiers.plans import require_queries
 from rsframe.certifiers.sampled import SampledCertifier, as_extra, as_radii
 from rsframe.certifiers.terms import Terms
 from rsframe.errors import SmoothingWarning
@@ -166,7 +166,7 @@ class CoverNC(SampledCertifier):
                 yield f"sigma = {factor * noise.sigma:.3g} (with a model trained for it)"
 
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
-        evidence = of_kind(evidence, CoverEvidence)
+        evidence = CoverEvidence.as_planned(evidence)
         found = evidence.parameters, evidence.half_width, evidence.extra, evidence.alpha
         own = self.threat.parameters, self._half_width, self.extra, self.alpha
         require(found == own, "the parameters, box, extra and risk", f"be the planned {own}", found)
@@ -189,7 +189,7 @@ class CoverNC(SampledCertifier):
                 require(stored >= reach, "a cell's reach", f"be at least {reach:.6g}", stored)
 
     def recompute(self, evidence: Measurement, conditional: bool) -> Certificate:
-        evidence = of_kind(evidence, CoverEvidence)
+        evidence = CoverEvidence.as_planned(evidence)
         require(evidence.extra == self.extra, "extra", f"be {self.extra}", evidence.extra)
         found = super().recompute(evidence, conditional)
         return attrs.evolve(found, changed_at=evidence.changed_at)

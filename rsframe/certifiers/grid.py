@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from rsframe.certifiers.ledger import Ledger
-from rsframe.certifiers.plans import of_kind, require_queries
+from rsframe.certifiers.plans import require_queries
 from rsframe.certifiers.sampled import SampledCertifier
 from rsframe.evidence.certificate import Certificate
 from rsframe.evidence.counts import GridEvidence
@@ -15,12 +15,7 @@ from rsframe.models.backend import Backend
 from rsframe.models.classifier import BaseClassifier
 from rsframe.numerics.arrays import Array
 from rsframe.numerics.limits import MOST_CELLS, MOST_GRID_AXES
-from rsframe.numerics.validation import (
-    norm_order,
-    number,
-    require,
-    whole,
-)
+from rsframe.numerics.validation import norm_order, number, require, whole
 from rsframe.sampling.perturbation import Perturbation
 from rsframe.sampling.placed import Offsets
 from rsframe.sampling.statistic import Block, Statistic
@@ -109,14 +104,14 @@ class GridNC(SampledCertifier):
         return total
 
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
-        evidence = of_kind(evidence, GridEvidence)
+        evidence = GridEvidence.as_planned(evidence)
         total = self._size(evidence.dim)
         found, own = (evidence.n, evidence.alpha), (self.n // total, self.alpha)
         require(found == own, "the votes per cell and the risk", f"be the planned {own}", found)
         require_queries(queries, self.n0 + total * evidence.n)
 
     def recompute(self, evidence: Measurement, conditional: bool) -> Certificate:
-        evidence = of_kind(evidence, GridEvidence)
+        evidence = GridEvidence.as_planned(evidence)
         found = evidence.cells, evidence.half_width
         own = self.cells, (self.noise.box_radius() or 0) + self.reach
         require(found == own, "the grid's cells and half-width", f"be {own}", found)

@@ -14,7 +14,7 @@ from rsframe.certifiers.base import certificate_of
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.planning.lattice_design import design_lattice, farthest
 from rsframe.certifiers.planning.map_pilot import MapPilot
-from rsframe.certifiers.plans import observe, of_kind, require_drawn, require_queries
+from rsframe.certifiers.plans import observe, require_drawn, require_queries
 from rsframe.certifiers.sampled import SampledCertifier, as_extra
 from rsframe.certifiers.terms import Terms
 from rsframe.evidence.certificate import Certificate
@@ -111,7 +111,7 @@ class MapNC(SampledCertifier):
             rule = f"be the planned {rest} and {self.alpha}, with no rivals unless asked for"
             require(found == (rest, self.alpha, False), "the votes and the risk", rule, found[:2])
         else:
-            evidence = of_kind(evidence, RivalEvidence if self.rivals else Evidence)
+            evidence = (RivalEvidence if self.rivals else Evidence).as_planned(evidence)
             require_drawn(evidence, [Draw(self.noise)], [(rest, self.alpha)])
         require_queries(queries, self.n0 + self.n)
 

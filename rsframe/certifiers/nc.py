@@ -12,13 +12,7 @@ from rsframe.certifiers.base import certificate_of
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.planning.auto import Auto, probes_can_help
 from rsframe.certifiers.planning.stopping import settled
-from rsframe.certifiers.plans import (
-    bounds_a_rival,
-    observe,
-    of_kind,
-    require_drawn,
-    require_queries,
-)
+from rsframe.certifiers.plans import bounds_a_rival, observe, require_drawn, require_queries
 from rsframe.certifiers.sampled import Probes, SampledCertifier, as_probes, as_radii
 from rsframe.certifiers.terms import Terms
 from rsframe.errors import SmoothingWarning
@@ -115,7 +109,7 @@ class NC(SampledCertifier):
         return self.shortfall(radius, Perturbation(self.noise, self.threat, np.shape(x)).dim)
 
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
-        evidence = of_kind(evidence, RivalEvidence if self.rivals else Evidence)
+        evidence = (RivalEvidence if self.rivals else Evidence).as_planned(evidence)
         auto, dim = self._auto(evidence.dim), evidence.dim
         draws = [auto.recognised(evidence.observations[0].noise)] if auto else self._listed()
         votes = require_drawn(evidence, draws, self._looks(dim))

@@ -11,7 +11,7 @@ from rsframe.bounds.priors import UnderPrior
 from rsframe.certifiers.base import certificate_of, unrefuted
 from rsframe.certifiers.ledger import Ledger
 from rsframe.certifiers.planning.pilot import even_in_log
-from rsframe.certifiers.plans import observe, of_kind, require_drawn, require_queries
+from rsframe.certifiers.plans import observe, require_drawn, require_queries
 from rsframe.certifiers.sampled import Probes, SampledCertifier, as_probes
 from rsframe.errors import ImpossibleEvidence, PriorRefuted
 from rsframe.evidence.certificate import Certificate
@@ -93,7 +93,7 @@ class NCP(SampledCertifier):
         }
 
     def check_plan(self, evidence: Measurement, queries: int | None) -> None:
-        evidence = of_kind(evidence, Evidence)
+        evidence = Evidence.as_planned(evidence)
         probes, pilot = self.probes, 0
         if probes == "auto":
             probes, pilot = tuple(seen.noise for seen in evidence.observations[1:]), self.n // 20

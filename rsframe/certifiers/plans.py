@@ -6,7 +6,6 @@ So `verify` refuses evidence that differs from the plan in any of them, however 
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TypeVar, cast
 
 import attrs
 import numpy as np
@@ -14,7 +13,6 @@ import numpy as np
 from rsframe.bounds.draws import Draw, share
 from rsframe.certifiers.ledger import Ledger
 from rsframe.evidence.counts import Evidence, Observation, RivalEvidence
-from rsframe.evidence.measurement import Measurement
 from rsframe.models.task.outputs import MOST_CLASSES
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.numerics.validation import require
@@ -24,7 +22,6 @@ from rsframe.sampling.votes import votes_for
 from rsframe.smoothing.derived_noise import Truncated
 from rsframe.smoothing.noise import Noise
 
-Kind = TypeVar("Kind", bound=Measurement)
 _RIM = 0.02  # The share of a noise that rounding may move across the rim of a truncation.
 
 
@@ -83,13 +80,6 @@ def _by_shell(votes: Counts, shells: Counts | None, label: int | None) -> Counts
 
 def _padded(table: Counts, width: int) -> Counts:
     return np.pad(table, [(0, 0), (0, width - table.shape[1])])
-
-
-def of_kind(evidence: Measurement, kind: type[Kind]) -> Kind:
-    """The evidence, if it has exactly the class that was planned."""
-    found = type(evidence)
-    require(found is kind, "the evidence", f"be the planned {kind.__name__}", found.__name__)
-    return cast("Kind", evidence)
 
 
 def require_drawn(

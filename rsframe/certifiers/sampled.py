@@ -8,7 +8,7 @@ import attrs
 
 from rsframe.certifiers.base import Certifier
 from rsframe.numerics.intervals import lower_limit
-from rsframe.numerics.limits import budget
+from rsframe.numerics.limits import as_n, as_n0
 from rsframe.numerics.validation import number, require, risk
 from rsframe.sampling.backends import BackendChoice, checked_choice
 from rsframe.smoothing.noise import Noise, checked_noise
@@ -43,21 +43,13 @@ def as_extra(value: float) -> float:
     return length
 
 
-def _n(value: float) -> int:
-    return budget("n", value)
-
-
-def _n0(value: float) -> int:
-    return budget("n0", value)
-
-
 @attrs.frozen
 class SampledCertifier(Certifier):
     """A certifier with the fields `noise`, `n`, `n0`, `alpha`, `backend`, `threat`."""
 
     noise: Noise
-    n: int = attrs.field(converter=_n, default=100_000, kw_only=True)
-    n0: int = attrs.field(converter=_n0, default=100, kw_only=True)
+    n: int = attrs.field(converter=as_n, default=100_000, kw_only=True)
+    n0: int = attrs.field(converter=as_n0, default=100, kw_only=True)
     alpha: float = attrs.field(default=0.001, kw_only=True, converter=risk)
     backend: BackendChoice = attrs.field(
         default=None, kw_only=True, converter=checked_choice, hash=False

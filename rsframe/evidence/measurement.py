@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import singledispatch
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, cast
 
 from rsframe.numerics import margins
 from rsframe.numerics.search import last_positive
+from rsframe.numerics.validation import require
 from rsframe.smoothing.noise import Noise
 
 
@@ -94,6 +95,13 @@ class Measurement:
     def samples(self) -> int:
         """The queries that a certificate reports when it is made from this alone."""
         return self.queries
+
+    @classmethod
+    def as_planned(cls, evidence: "Measurement") -> Self:
+        """For `check_plan`: the evidence, which is refused unless it has exactly this class."""
+        found = type(evidence)
+        require(found is cls, "the evidence", f"be the planned {cls.__name__}", found.__name__)
+        return cast("Self", evidence)
 
     def check_votes(self, stages: Mapping[str, Mapping[int, int]]) -> None:
         """Raise `ValueError` unless it agrees with the votes that its row keeps, for `verify`.

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 
 from rsframe.loading.unpickling import SetAside
+from rsframe.numerics.validation import few
 
 _USUAL = ("state_dict", "model_state_dict", "model", "net", "")
 _WRAPPERS = ("module", "_orig_mod")  # What DataParallel and torch.compile put into keys.
@@ -82,7 +83,7 @@ def load_weights(
     own = model.state_dict()
     sets = sorted(_weight_sets(saved, own), key=_rank)
     if not sets:
-        raise ValueError(f"{path} holds no weights: it has the keys {_few(list(saved))}")
+        raise ValueError(f"{path} holds no weights: it has the keys {few(list(saved))}")
     fitting = [one for one in sets if not _faults(one, own)]
     names = list(dict.fromkeys(one.name for one in fitting))
     named = [one for one in sets if key in (None, one.name)]
@@ -174,7 +175,7 @@ def _require_unaltered(state: Mapping[str, Any], own: Mapping[str, Any], path: P
     ]:
         raise ValueError(
             f"{path} holds 8-bit integers where the model has floats, and no quantiser's scale is "
-            f"applied: {_few(quantised)}. Save them as floats"
+            f"applied: {few(quantised)}. Save them as floats"
         )
     last = {_place(own[key]): one for key, one in tensors.items() if _place(own[key])}
     if lost := [
@@ -182,7 +183,7 @@ def _require_unaltered(state: Mapping[str, Any], own: Mapping[str, Any], path: P
         for key, one in tensors.items()
         if (other := last.get(_place(own[key]), one)) is not one and not one.equal(other)
     ]:
-        raise ValueError(f"the model ties weights that differ in {path}: {_few(lost)}")
+        raise ValueError(f"the model ties weights that differ in {path}: {few(lost)}")
 
 
 def _rank(one: WeightSet) -> int:
@@ -211,7 +212,7 @@ def _faults(one: WeightSet, own: Mapping[str, Any]) -> str:
             if key in own and _shape(own[key]) not in (None, _shape(value))
         ],
     }
-    return "; ".join(f"{fault} {_few(keys)}" for fault, keys in faults.items() if keys)
+    return "; ".join(f"{fault} {few(keys)}" for fault, keys in faults.items() if keys)
 
 
 def _place(value: Any) -> tuple[Any, ...] | None:
@@ -245,8 +246,3 @@ def _is_set_aside(value: Any, depth: int = 0) -> bool:
 def _shape(value: Any) -> tuple[int, ...] | None:
     known = isinstance(value, torch.Tensor) and not torch.nn.parameter.is_lazy(value)
     return tuple(value.shape) if known else None
-
-
-def _few(keys: list[str]) -> str:
-    more = f" and {len(keys) - 3} more" if len(keys) > 3 else ""
-    return ", ".join(map(str, keys[:3])) + more

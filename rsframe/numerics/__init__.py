@@ -3,7 +3,7 @@
 from rsframe.numerics.arrays import Array, Floats, constant, on_host
 from rsframe.numerics.intervals import lower_limit, upper_limit
 from rsframe.numerics.inverses import normal_quantile
-from rsframe.numerics.limits import budget
+from rsframe.numerics.limits import as_n, as_n0, budget
 from rsframe.numerics.packing import packed, unpacked
 from rsframe.numerics.quadrature import converge, gauss_panels
 from rsframe.numerics.radial_law import RadialLaw
@@ -25,6 +25,8 @@ __all__ = [
     "Floats",
     "RadialLaw",
     "as_direction",
+    "as_n",
+    "as_n0",
     "as_range",
     "ball_cap",
     "budget",

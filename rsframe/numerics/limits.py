@@ -42,6 +42,16 @@ def budget(name: str, value: object) -> int:
     return bounded(name, value, 1, MOST_QUERIES)
 
 
+def as_n(value: float) -> int:
+    """An `attrs` converter for a certifier's `n`."""
+    return budget("n", value)
+
+
+def as_n0(value: float) -> int:
+    """An `attrs` converter for a certifier's `n0`."""
+    return budget("n0", value)
+
+
 def size_under_a_threat(shape: tuple[int, ...]) -> int:
     """The coordinates of an input, for each of which a threat may keep several numbers."""
     size = math.prod(whole("each side of an input", side, 1) for side in shape)

@@ -1,7 +1,8 @@
 """Argument checks whose messages name the parameter, the rule and the value."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Sized
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
@@ -15,6 +16,12 @@ def require(holds: object, name: str, rule: str, value: object) -> None:
     if not holds:
         shown = repr(value)
         raise ValueError(f"{name} must {rule}, not {shown[:500]}{'…' * (len(shown) > 500)}")
+
+
+def few(items: Iterable[object], count: int | None = None) -> str:
+    """The first five items, and how many more there are. Give `count` for a lazy iterable."""
+    count = len(items) if isinstance(items, Sized) else count or 0
+    return ", ".join(map(str, islice(items, 5))) + f" and {count - 5:,} more" * (count > 5)
 
 
 def require_type(name: str, value: object, kind: type, hint: str = "") -> None:
