@@ -106,11 +106,8 @@ def _are_masks(path: Path) -> bool:
     if not zipfile.is_zipfile(path):
         return False
     with zipfile.ZipFile(path) as archive:
-        return {*archive.namelist()} - {"file.npy"} == {
-            "prediction.npy",
-            "index.npy",
-            "queries.npy",
-        }
+        names = {*archive.namelist()} - {"file.npy"}
+    return names == {"prediction.npy", "index.npy", "queries.npy"}
 
 
 PREDICTIONS = Kind(

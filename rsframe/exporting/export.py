@@ -198,14 +198,8 @@ def _graph_of(h: BaseClassifier, example: NDArray[Any]) -> Any:
         raise ValueError(f"the model cannot be exported to ONNX. {root_cause(error)}") from error
     # The exporter's own notes hold the paths and lines of the user's code.
     inner = graph.graph
-    for part in (
-        inner,
-        *inner.node,
-        *inner.input,
-        *inner.output,
-        *inner.value_info,
-        *inner.initializer,
-    ):
+    values = *inner.input, *inner.output, *inner.value_info, *inner.initializer
+    for part in inner, *inner.node, *values:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     return graph

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 from numpy.typing import NDArray
+from tabulate import tabulate
 
 from rsframe.models.task import DEFAULT_TASK, Task, as_task
 from rsframe.numerics.arrays import Floats
@@ -351,12 +352,7 @@ class Run:
 
 def html_table(grid: Iterable[Iterable[str]], notes: Iterable[str]) -> str:
     """The first row is the head. Whatever a cell or a note holds stays text."""
-    rows = (
-        "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in row)
-        for k, row in enumerate(grid)
-        for tag in ["td" if k else "th"]
-    )
-    table = "".join(f"<tr>{row}</tr>" for row in rows)
+    table = tabulate(map(list, grid), "firstrow", "html", disable_numparse=True, stralign=None)
     text = "".join(f"<p>{html.escape(note)}</p>" for note in notes)
     # These classes keep a notebook from typesetting what lies between two dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</table>{text}</div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{table}{text}</div>'

@@ -267,12 +267,8 @@ def _frame(span: Span, shape: Shape) -> NDArray[Any]:
         return places
     rows = np.asarray(span.directions(shape), float)
     rows = rows.reshape(len(rows), -1)
-    require(
-        rows.shape[1] == size,
-        f"the directions of {span.name}",
-        f"have the input's size {size}",
-        rows.shape[1],
-    )
+    rule = f"have the input's size {size}"
+    require(rows.shape[1] == size, f"the directions of {span.name}", rule, rows.shape[1])
     return orthonormal(rows)
 
 

@@ -172,12 +172,8 @@ class Step:
         shape = tuple(inputs.shape[inputs.ndim - self._query_axes :])
         with self._autocast():
             found: Tensor = self.h.denoise(inputs.reshape(-1, *shape))  # type: ignore[attr-defined]
-        require(
-            found.shape[1:] == shape,
-            "a denoiser",
-            f"keep the shape {shape}",
-            tuple(found.shape[1:]),
-        )
+        given = tuple(found.shape[1:])
+        require(given == shape, "a denoiser", f"keep the shape {shape}", given)
         found = found.to(inputs.dtype) if inputs.is_floating_point() else found.float()
         return found.reshape(inputs.shape)
 
