@@ -67,6 +67,7 @@ def test_table_1(script):
         ("gain", [*GIVEN, "--ball", WEIGHTS, "--generalized", WEIGHTS, "--plot", "a.png"], "DSRS"),
         ("beyond_cohen", [*GIVEN, "--weights", WEIGHTS], "rivals, ℓ1"),
         ("threats", [*GIVEN, "--weights", WEIGHTS, "brightness", "contrast@0.3"], "contrast@0.3"),
+        ("close_votes", [*GIVEN, "--weights", WEIGHTS, "--inputs", 1, "rotation=90"], "1 of 1"),
         ("methods", [*GIVEN, "--train", IMAGES, "--seconds", 0.01], "smoothmix"),
         ("noise_choice", [*GIVEN, "--train", IMAGES, "--sigmas", 1, "--keeps", 50], "Ablation"),
         ("predicting", [*GIVEN[:4], "--weights", WEIGHTS, "--inputs", 3], "predict_batch"),
