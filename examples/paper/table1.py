@@ -19,8 +19,8 @@ print("| sigma | Paper | Raw | Significant | Raw, with no widening | Correct inp
 print("|---|---|---|---|---|---|")
 for sigma, paper, weights in zip((0.25, 0.5, 0.75), (40.9, 41.9, 41.3), flags.weights, strict=True):
     h, noise = rs.load_model(flags.model, weights=weights), UniformBall(sigma=sigma)
-    found = rs.zeta(h, pairs, noise, UniformBall(sigma=sigma + 0.05), n=flags.n)
-    control = rs.zeta(h, pairs, noise, noise, n=flags.n)
+    found = rs.zeta(h, pairs, noise, UniformBall(sigma=sigma + 0.05), n=flags.n, seed=0)
+    control = rs.zeta(h, pairs, noise, noise, n=flags.n, seed=0)
     shares = " | ".join(
         f"{share or 0:.1%}" for share in (found.raw, found.significant, control.raw)
     )
