@@ -1,4 +1,7 @@
-"""All that is known of older checkpoints. The rest of the code sees notes of today's form."""
+"""All that is known of older checkpoints. The rest of the code sees notes of today's form.
+
+Older run files stored the names of columns as checkpoints did, so both use `without_capitals`.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -81,7 +81,7 @@ def as_classifier(model: Any) -> BaseClassifier:
 
 @attrs.frozen(eq=False)
 class Adapter(Wrapper):
-    """A wrapper that keeps no state between calls, and so may run in threads whenever `h` may."""
+    """A wrapper whose own work is thread-safe, so that it may run in threads whenever `h` may."""
 
     h: BaseClassifier = attrs.field(converter=as_classifier)
 
